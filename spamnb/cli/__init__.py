@@ -1,0 +1,1 @@
+"""The click commands: they parse options, call the library and print."""

@@ -1,0 +1,94 @@
+"""The `spamnb` command: finds the subcommand, and turns every failure into an exit code."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from spamnb.cli.options import config_option
+from spamnb.cli.output import warn
+from spamnb.errors import SpamnbError
+
+# Each is the function of that name in the module of that name, imported only when it runs.
+COMMANDS = (
+    "init",
+    "train",
+    "forget",
+    "score",
+    "filter",
+    "status",
+    "evaluate",
+    "serve",
+    "copy",
+    "news",
+    "table",
+)
+EXIT_BUG = 70
+EXIT_INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"spamnb.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spamnb")
+@config_option
+def spamnb(config: str | None) -> None:
+    """A naive Bayes spam filter for people who run their own mail."""
+
+
+def main() -> NoReturn:
+    # The mail commands do no linear algebra, and a pool of BLAS threads is slow to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit code."""
+    try:
+        code = _invoke(arguments)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return 2
+    except SpamnbError as error:
+        warn(str(error))
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Keep the last flush from failing again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 2
+    except Exception as error:
+        if os.environ.get("SPAMNB_TRACEBACK"):
+            raise
+        warn(f"internal error: {error!r} (set SPAMNB_TRACEBACK=1 to see where)")
+        return EXIT_BUG
+    return code
+
+
+def _invoke(arguments: list[str]) -> int:
+    # Not `spamnb.main`: it exits 1 on a closed pipe, and here 1 means spam.
+    try:
+        with spamnb.make_context("spamnb", arguments) as context:
+            spamnb.invoke(context)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    return 0

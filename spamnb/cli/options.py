@@ -1,0 +1,77 @@
+"""Gives a command the flags of the settings that it uses."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spamnb.settings import (
+    DECLARED,
+    MIB,
+    SIZE,
+    SWITCH,
+    Settings,
+    find_config,
+    flag_of,
+    load_settings,
+)
+
+Command = Callable[..., None]
+
+# What decides how a message is read: a command that scores or learns needs all of these.
+READING = ("model", "header_prefix", "subject_tag", "max_size")
+CUTS = ("spam_score", "unsure_score")
+
+config_option = click.option(
+    "--config", metavar="FILE", help="The config file. Default: yours, else the system's."
+)
+
+
+@dataclass(frozen=True)
+class SettingsSource:
+    """The flags that a command was given. Loading is apart, so it can fail or be repeated."""
+
+    flags: Mapping[str, object]
+    named_config: str | None
+
+    @property
+    def config(self) -> Path | None:
+        return find_config(self.named_config)
+
+    def load(self) -> Settings:
+        return load_settings(self.flags, self.config)
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Add --config and the named settings' flags; the command gets a SettingsSource first."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(config: str | None, **options: Any) -> None:
+            flags = {name: options.pop(name) for name in names}
+            config = config or click.get_current_context().find_root().params.get("config")
+            command(SettingsSource(flags, config), **options)
+
+        decorated: Command = run
+        for name in reversed(names):
+            decorated = _option(name)(decorated)
+        return config_option(decorated)
+
+    return decorate
+
+
+def _option(name: str) -> Callable[[Command], Command]:
+    kind, summary, default = DECLARED[name]
+    flag = flag_of(name)
+    if kind is SWITCH:
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=summary)
+    if kind is SIZE and isinstance(default, int):
+        default = f"{default // MIB}MiB"
+    if default:
+        summary += f" Default: {', '.join(default) if isinstance(default, tuple) else default}."
+    if kind.repeats:
+        summary += " May be repeated."
+    return click.option(flag, metavar=kind.metavar, multiple=kind.repeats, help=summary)

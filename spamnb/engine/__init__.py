@@ -1,0 +1,1 @@
+"""The one door to scoring and learning: store, features, Bayes and policy."""

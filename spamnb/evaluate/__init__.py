@@ -1,0 +1,1 @@
+"""Error measures, cross-validation and plots."""

@@ -1,0 +1,1 @@
+"""Turns a parsed message into tokens. No I/O."""

@@ -1,0 +1,1 @@
+"""Bytes to headers and parts, a message's identity, and header edits. No I/O."""

@@ -1,0 +1,1 @@
+"""Naive Bayes on documents in many classes."""

@@ -1,0 +1,1 @@
+"""The daemon: listeners, the next hop, workers and metrics."""

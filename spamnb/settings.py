@@ -1,0 +1,253 @@
+"""Every setting, declared once: its flag, variable and TOML key all come from `Settings`.
+
+`load_settings` ranks flags over variables over the file, and raises InputError for a bad value.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spamnb.errors import InputError
+
+SYSTEM_CONFIG = Path("/etc/spamnb/spamnb.toml")
+MIB = 1 << 20
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("expected some text")
+    return value
+
+
+def _location(value: object) -> str:
+    return os.path.expanduser(_text(value))
+
+
+def _number(value: object) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise ValueError("expected a number, such as 5 or 4.5")
+    return number
+
+
+def _count(value: object) -> int:
+    if not re.fullmatch(r"\s*0*[1-9](_?[0-9]){0,17}\s*", str(value)):
+        raise ValueError("expected a whole number above 0, in digits alone")
+    return int(str(value))
+
+
+def _size(value: object) -> int:
+    size = re.fullmatch(r"\s*([1-9][0-9]{0,17})\s*(?:([kmg])i?)?b?\s*", str(value).lower())
+    if not size:
+        raise ValueError("expected a size, such as 500000 or 64MiB")
+    return int(size[1]) << {None: 0, "k": 10, "m": 20, "g": 30}[size[2]]
+
+
+def _switch(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("expected true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def _header_prefix(value: object) -> str:
+    prefix = _text(value).removesuffix("-")
+    # Headers with this prefix are removed, so it must not be one that mail needs.
+    if not re.fullmatch(r"[Xx](-[A-Za-z0-9]+){1,8}", prefix):
+        raise ValueError("expected a name that starts with X-, such as X-Spamnb")
+    return prefix
+
+
+def _subject_tag(value: object) -> str:
+    tag = _text(value).strip()
+    if not tag.isprintable() or len(tag.encode()) > 45:
+        raise ValueError("expected one line of at most 45 bytes")
+    return tag
+
+
+class Kind(NamedTuple):
+    """How a setting's value is read, from a string or from TOML."""
+
+    metavar: str
+    parse: Callable[[object], object]
+    repeats: bool = False
+
+
+LOCATION = Kind("PATH", _location)
+ADDRESS = Kind("ADDRESS", _text)
+SCORE = Kind("SCORE", _number)
+SECONDS = Kind("SECONDS", _count)
+COUNT = Kind("N", _count)
+SIZE = Kind("SIZE", _size)
+SWITCH = Kind("", _switch)
+
+
+def _setting(kind: Kind, default: object, summary: str) -> Any:
+    """Declare a setting. A callable default depends on the machine, and is found on demand."""
+    metadata = {"kind": kind, "summary": summary}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The settings in force. None means off or, for `model`, not named."""
+
+    model: str | None = _setting(
+        LOCATION, None, "The model: a file or a redis:// URL. Default: in your data folder."
+    )
+    max_lessons: int = _setting(COUNT, 200_000, "Past this many lessons, the oldest expire.")
+    junk_folder: tuple[str, ...] = _setting(
+        Kind("NAME", _text, repeats=True), (), "A further folder name that holds spam."
+    )
+    spam_score: float = _setting(SCORE, 5.0, "Mail from this score up is spam.")
+    unsure_score: float = _setting(SCORE, 2.0, "Mail from this score up to spam is unsure.")
+    reject_score: float | None = _setting(
+        SCORE, None, "Refuse mail with 550 from this score up. Never on the starter model."
+    )
+    subject_tag: str | None = _setting(
+        Kind("TEXT", _subject_tag), None, "Put this before the subject of spam. It breaks DKIM."
+    )
+    header_prefix: str = _setting(
+        Kind("NAME", _header_prefix), "X-Spam", "How the names of the added headers start."
+    )
+    listen: tuple[str, ...] = _setting(
+        ADDRESS._replace(repeats=True),
+        ("127.0.0.1:10025",),
+        "HOST:PORT for SMTP; lmtp://, milter:// or spamd:// before it; or lmtp+unix:///path.",
+    )
+    forward: str | None = _setting(ADDRESS, None, "The next hop: an address, or maildir:PATH.")
+    allow_from: tuple[str, ...] = _setting(
+        Kind("NETWORK", _text, repeats=True), (), "A network to serve besides loopback."
+    )
+    allow_tell: bool = _setting(SWITCH, False, "Let spamd clients teach the model.")
+    workers: int = _setting(
+        COUNT,
+        lambda: min(os.cpu_count() or 1, 4),
+        "Worker processes. Default: the cores, at most 4.",
+    )
+    max_size: int = _setting(SIZE, 64 * MIB, "The largest message.")
+    tls_cert: str | None = _setting(LOCATION, None, "The certificate chain for STARTTLS.")
+    tls_key: str | None = _setting(LOCATION, None, "The private key of that certificate.")
+    forward_tls: bool = _setting(SWITCH, False, "Require verified STARTTLS to the next hop.")
+    metrics: str | None = _setting(ADDRESS, None, "Serve /metrics and /health at HOST:PORT.")
+
+    @property
+    def model_location(self) -> str:
+        """The model that was named, or else the default one."""
+        if self.model:
+            return self.model
+        from platformdirs import user_data_path
+
+        return str(user_data_path("spamnb") / "model.db")
+
+
+class Declaration(NamedTuple):
+    """What is known of a setting apart from its value."""
+
+    kind: Kind
+    summary: str
+    default: object
+
+
+DECLARED = {
+    entry.name: Declaration(
+        entry.metadata["kind"],
+        entry.metadata["summary"],
+        None if entry.default is MISSING else entry.default,
+    )
+    for entry in fields(Settings)
+}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def user_config() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("spamnb") / "spamnb.toml"
+
+
+def find_config(named: str | None = None) -> Path | None:
+    """The file that was named, else the user's, else the system's, else None."""
+    if named := named or os.environ.get("SPAMNB_CONFIG"):
+        return Path(os.path.expanduser(named))
+    return next((path for path in (user_config(), SYSTEM_CONFIG) if os.path.exists(path)), None)
+
+
+def load_settings(flags: Mapping[str, object], config: Path | None) -> Settings:
+    """Merge the given flags, the environment and the file `config`."""
+    values = _read_file(config) if config else {}
+    for name, declared in DECLARED.items():
+        variable = f"SPAMNB_{name.upper()}"
+        if flags.get(name) not in (None, ()):
+            values[name] = _parse(name, flags[name], flag_of(name))
+        elif text := os.environ.get(variable):
+            listed = [item.strip() for item in text.split(",")]
+            values[name] = _parse(name, listed if declared.kind.repeats else text, variable)
+    # Someone who only lowers the spam cut has not asked for an error about the other one.
+    values.setdefault(
+        "unsure_score", min(Settings.unsure_score, values.get("spam_score", math.inf))
+    )
+    settings = Settings(**values)
+    _check_together(settings)
+    return settings
+
+
+def _parse(name: str, value: object, where: str) -> object:
+    declared = DECLARED[name]
+    if declared.default is None and name not in ("model", "workers") and value in ("", "off"):
+        return None
+    try:
+        if not declared.kind.repeats:
+            return declared.kind.parse(value)
+        items = value if isinstance(value, list | tuple) else [value]
+        return tuple(map(declared.kind.parse, items))
+    except ValueError as error:
+        raise InputError(f"{where}: {error}, not {value!r}") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read the config file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    values = {}
+    for name, value in table.items():
+        if name not in DECLARED:
+            raise InputError(f"{path}: unknown key {name!r}{_suggestion(name)}")
+        values[name] = parsed = _parse(name, value, f"{path}: {name}")
+        # A daemon and a shell start in different folders, yet must find the same files.
+        if DECLARED[name].kind is LOCATION and isinstance(parsed, str) and "://" not in parsed:
+            values[name] = str(path.absolute().parent / parsed)
+    return values
+
+
+def _suggestion(name: str) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name.lower(), DECLARED, n=1)
+    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def _check_together(settings: Settings) -> None:
+    if settings.unsure_score > settings.spam_score:
+        raise InputError("unsure_score must not be above spam_score")
+    if settings.reject_score is not None and settings.reject_score < settings.spam_score:
+        raise InputError("reject_score must not be below spam_score")

@@ -1,0 +1,1 @@
+"""Reads raw messages from Maildirs, mboxes, folders and standard input."""

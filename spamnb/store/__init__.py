@@ -1,0 +1,1 @@
+"""Keeps the ledger of lessons and the fit that is derived from it."""

@@ -1,0 +1,1 @@
+"""Naive Bayes on rows of categories and numbers."""
