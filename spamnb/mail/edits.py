@@ -1,0 +1,96 @@
+"""Changes to a message's header, as a value, and the byte splice that makes them.
+
+The splice takes any bytes and never re-serialises: all that it does not add or remove stays as it
+came, so DKIM signatures hold. The header is all that stands before the first empty line.
+"""
+
+import re
+from base64 import b64encode
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+from functools import cache
+
+MAX_LINE = 998  # RFC 5322 2.1.1
+
+_EMPTY_LINE = re.compile(rb"\A\r?\n|\n\r?\n")
+_REST_OF_FIELD = rb"(?s:.*?)(?:\n(?![ \t])|\Z)"
+# Postfix takes a line that starts with any white space, even a bare CR, for a continuation.
+_LEADING_LINES = re.compile(rb"(?:From |%s|\s)(?s:.*?)(?:\n(?!\s)|\Z)" % BOM_UTF8)
+_SUBJECT = re.compile(rb"(?im)^((?:\A%s)?subject[ \t]*:)(%s)" % (BOM_UTF8, _REST_OF_FIELD))
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """Headers to add; the prefix of those to remove; a tag to put before the subject."""
+
+    add: tuple[tuple[str, str], ...]
+    remove_prefix: str
+    subject_tag: str | None = None
+
+    def removes(self, name: bytes) -> bool:
+        """Whether a header of this name must go."""
+        return bool(_fields_named(self.remove_prefix).fullmatch(name + b":"))
+
+    def apply(self, message: bytes) -> bytes:
+        """The edited message."""
+        end = header_end(message)
+        return self.edit_header(message[:end], line_end(message)) + memoryview(message)[end:]
+
+    def edit_header(self, header: bytes, newline: bytes) -> bytes:
+        """The edited form of `message[:header_end(message)]`, for those who stream the body."""
+        header = _fields_named(self.remove_prefix).sub(b"", header)
+        added = [f"{name}: {value}".encode("ascii") for name, value in self.add]
+        if tag := self.subject_tag:
+            header, subjects = _SUBJECT.subn(
+                lambda field: field[1] + tag_subject(field[2], tag, newline), header
+            )
+            if not subjects:
+                added.append(b"Subject:" + tag_subject(b"", tag, newline))
+        # Ours go on top, but below what must stay first and what would continue the last of them.
+        leading = match[0] if (match := _LEADING_LINES.match(header)) else b""
+        if leading and not leading.endswith(b"\n"):
+            added.insert(0, b"")
+        return b"".join([leading, *(line + newline for line in added), header[len(leading) :]])
+
+
+def header_end(message: bytes, within: int | None = None) -> int:
+    """Where the first empty line starts; without one, how far the search went."""
+    limit = len(message) if within is None else min(within, len(message))
+    if not (empty := _EMPTY_LINE.search(message, 0, limit)):
+        return limit
+    return 0 if empty[0] in (b"\n", b"\r\n") else empty.start() + 1
+
+
+def line_end(message: bytes) -> bytes:
+    """LF or CRLF, as the first line ends. An mbox `From ` line may differ, and does not count."""
+    end = message.find(b"\n")
+    if message.startswith(b"From "):
+        end = max(end, message.find(b"\n", end + 1))
+    return b"\r\n" if end > 0 and message[end - 1 : end] == b"\r" else b"\n"
+
+
+def tag_on_the_wire(tag: str) -> bytes:
+    """The tag itself if it is ASCII, else one RFC 2047 encoded word."""
+    return tag.encode() if tag.isascii() else b"=?utf-8?b?%s?=" % b64encode(tag.encode())
+
+
+def tag_subject(value: bytes, tag: str, newline: bytes) -> bytes:
+    """Tag a raw subject, which is all that follows the colon. A tagged one stays as it is."""
+    word = tag_on_the_wire(tag)
+    if re.match(rb"\s*%s(?!\S)" % re.escape(word), value):
+        return value
+    subject = value.lstrip(b" \t")
+    first_line = subject.partition(b"\n")[0].removesuffix(b"\r")
+    if not first_line:
+        return b" " + word + subject
+    fits = len(b"Subject: %s %s" % (word, first_line)) <= MAX_LINE
+    return b" " + word + (b" " if fits else newline + b" ") + subject
+
+
+@cache
+def _fields_named(prefix: str) -> re.Pattern[bytes]:
+    name = rb"%s(?:-[^:\s]*)?[ \t]*:" % re.escape(prefix.encode("ascii"))
+    whole_field = rb"^(?:\A%s)?\r*%s%s" % (BOM_UTF8, name, _REST_OF_FIELD)
+    # Some readers end a line at a bare CR, and would find a header behind it.
+    behind_a_bare_cr = rb"\r%s[^\r\n]*" % name
+    return re.compile(whole_field + b"|" + behind_a_bare_cr, re.IGNORECASE | re.MULTILINE)
