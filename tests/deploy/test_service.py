@@ -1,0 +1,39 @@
+"""The systemd unit and the example config."""
+
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from spamnb.settings import Settings, load_settings
+from tests.deploy.daemon import DEPLOY, deployed
+from tests.support import SPAMNB, need_program
+
+EXAMPLE = DEPLOY / "spamnb.toml"
+COMMENTED_OUT = re.findall(r"(?m)^#(\w+ = .*)", EXAMPLE.read_text())
+
+
+def test_the_example_config_changes_only_the_model_and_the_next_hop():
+    assert load_settings({}, EXAMPLE) == replace(
+        Settings(), model="/var/lib/spamnb/model.db", forward="127.0.0.1:10026"
+    )
+
+
+@pytest.mark.parametrize("line", COMMENTED_OUT)
+def test_each_commented_setting_loads(tmp_path, line):
+    config = tmp_path / "spamnb.toml"
+    config.write_text(line)
+    assert getattr(load_settings({}, config), line.split()[0])
+
+
+@pytest.mark.parametrize(
+    "check", [["verify"], ["security", "--offline=true", "--threshold=15"]], ids=lambda c: c[0]
+)
+def test_systemd_finds_the_unit_sound_and_hardened(tmp_path, check):
+    unit = tmp_path / "spamnb.service"
+    unit.write_text(deployed("systemd/spamnb.service", {"/usr/local/bin/spamnb": SPAMNB}))
+    command = [need_program("systemd-analyze"), *check, unit]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert unit.name not in done.stderr
