@@ -1,0 +1,126 @@
+"""Reads a header block. Any bytes are accepted, and time is linear in their length.
+
+Identities are made from what `read_head` and `untagged` return, so their results are part of the
+stored format.
+"""
+
+import binascii
+import re
+from typing import NamedTuple
+
+import webencodings
+
+MAX_HEADER_BYTES = 1 << 20
+
+# RFC 5322 2.2, and 4.5 for the space before the colon.
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
+# As in Postfix, the first line that is not a field starts the body.
+_BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+(?:\r?\n)?")
+_STORAGE_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*+\n)?")
+# RFC 2047 2, with the space between two words, which 6.2 drops.
+_ENCODED_WORD = re.compile(
+    rb"=\?([^?*\s]{1,40})(?:\*[^?\s]{0,20})?\?([bq])\?([^?]*+)\?=(?:\s++(?==\?))?", re.IGNORECASE
+)
+_FILTER_TAGS = re.compile(
+    rb"""(?: \s*+ (?:
+        [\[{(*]++ [^\[\]{}()*]{0,20}? (?:spam|junk) [^\[\]{}()*]{0,20} [\]})*]++
+        | (?:spam|junk) [:?]
+    ) )*+ \s*+""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+
+
+class Head(NamedTuple):
+    fields: list[tuple[bytes, bytes]]
+    """Lower-case names and raw values, in order."""
+    first: dict[bytes, bytes]
+    """The first value of each name."""
+    body_start: int
+
+
+def read_head(message: bytes) -> Head:
+    """The header of a whole message, past a BOM and an mbox `From ` line."""
+    prefix = _STORAGE_PREFIX.match(message)
+    assert prefix is not None
+    return read_part_head(message, prefix.end(), min(len(message), MAX_HEADER_BYTES))
+
+
+def read_part_head(message: bytes, start: int, end: int) -> Head:
+    block = _BLOCK.match(message, start, max(start, end))
+    assert block is not None
+    found = _FIELD.findall(message, start, block.end())
+    fields = [(name.lower(), value) for name, value in found]
+    return Head(fields, dict(reversed(fields)), block.end())
+
+
+def decode_text(data: bytes, charset: bytes) -> str:
+    """Decode as mail readers do: by the WHATWG table of labels, with UTF-8 for the unknown."""
+    label = charset.decode("latin-1").lower()
+    encoding = webencodings.lookup(label) or webencodings.UTF8
+    # Python's codecs are narrower than WHATWG's of the same name, and WHATWG drops two of mail's.
+    if wider := _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name):
+        return data.decode(wider, "replace")
+    text: str = webencodings.decode(data, encoding)[0]
+    return text
+
+
+_WIDER_CODECS = {
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz",
+    "utf-7": "utf-7",
+}
+
+
+def decode_base64(data: bytes) -> bytes:
+    """Skip what is not base64 (RFC 2045 6.8), and forgive missing or repeated padding."""
+    runs = data.translate(None, _NOT_BASE64).split(b"=")
+    # A lone last letter is less than a byte.
+    whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs if run)
+    return b"".join(binascii.a2b_base64(run + b"==") for run in whole)
+
+
+def decode_field(value: bytes, charset: bytes) -> str:
+    """A field's text. Bytes outside encoded words are UTF-8 (RFC 6532), or else in `charset`."""
+    pieces = _ENCODED_WORD.split(value)
+    runs = [(b"", bytearray(pieces[0]))]
+    for at in range(1, len(pieces), 4):
+        label, method, payload, plain = pieces[at : at + 4]
+        data = decode_base64(payload) if method in b"bB" else binascii.a2b_qp(payload, header=True)
+        # Senders cut characters in two between words, so neighbours are decoded together.
+        if runs[-1][0] != label:
+            runs.append((label, bytearray()))
+        runs[-1][1].extend(data)
+        if plain:
+            runs.append((b"", bytearray(plain)))
+    return "".join(
+        decode_text(bytes(data), label) if label else _decode_bare(bytes(data), charset)
+        for label, data in runs
+    )
+
+
+def _decode_bare(data: bytes, charset: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return decode_text(data, charset)
+
+
+def tag_on_the_wire(tag: str) -> bytes:
+    """A subject tag as it is written into the header."""
+    if tag.isascii():
+        return tag.encode()
+    return b"=?UTF-8?B?%s?=" % binascii.b2a_base64(tag.encode(), newline=False)
+
+
+def untagged(subject: bytes, tag: str | None) -> bytes:
+    """A raw subject less our own tag and the usual ones, such as `[SPAM]` or `***SPAM***`."""
+    if tag:
+        subject = subject.lstrip().removeprefix(tag_on_the_wire(tag))
+    tags = _FILTER_TAGS.match(subject)
+    assert tags is not None
+    return subject[tags.end() :]
