@@ -1,8 +1,9 @@
 """Reads the messages in one file. What cannot be read is yielded as `Skipped`, never raised."""
 
-import sys
+import os
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from spamnb.sources.mbox import CHUNK_SIZE, split_mbox, starts_mbox
 
 STDIN = "-"
 _FIRST_READ = 1 << 16
+_PEEK_SIZE = 4096
+_DAMAGED_GZIP = "its gzip compression is damaged or cut short"
 
 
 class Message(NamedTuple):
@@ -34,17 +37,26 @@ class MailFile(NamedTuple):
 def read_file(file: MailFile, max_size: int) -> Iterator[Message | Skipped]:
     """Yield the message in a file, or those of an mbox that are not deleted."""
     try:
-        if file.path == STDIN and sys.stdin is None:
-            yield Skipped(STDIN, "standard input is closed")
-            return
-        with open(0 if file.path == STDIN else file.path, "rb", closefd=file.path != STDIN) as raw:
-            head = raw.read(_FIRST_READ)
+        # A file object would double the system calls, which are most of the cost of small mail.
+        descriptor = os.dup(0) if file.path == STDIN else os.open(file.path, os.O_RDONLY)
+        try:
+            read = partial(_read_up_to, descriptor)
+            head = read(_FIRST_READ)
             if head.startswith(GZIP_MAGIC):
-                yield from _read_gzip(file, _Rewound(head, raw.read), max_size)
+                yield from _read_gzip(file, _Rewound(head, read), max_size)
             else:
-                yield from _read_plain(file, head, raw.read, max_size)
+                yield from _read_plain(file, head, read, max_size)
+        finally:
+            os.close(descriptor)
     except OSError as error:
         yield unreadable(file.path, error)
+
+
+def _read_up_to(descriptor: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return data
 
 
 def unreadable(path: str, error: OSError) -> Skipped:
@@ -70,7 +82,7 @@ def _read_gzip(file: MailFile, packed: _Rewound, max_size: int) -> Iterator[Mess
         with gzip.GzipFile(fileobj=packed, mode="rb") as plain:  # type: ignore[call-overload]
             yield from _read_plain(file, plain.read(_FIRST_READ), plain.read, max_size)
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        yield Skipped(file.path, "its gzip compression is damaged or cut short")
+        yield Skipped(file.path, _DAMAGED_GZIP)
 
 
 def _read_plain(
@@ -106,3 +118,19 @@ def _read_mbox(
 
 def _too_large(source: str, max_size: int) -> Skipped:
     return Skipped(source, f"larger than max_size, {max_size:,} bytes")
+
+
+def peek(path: str) -> bytes | Skipped:
+    """Enough of a file's start, unpacked, to tell what it is."""
+    if not os.path.isfile(path):
+        return Skipped(path, "not a regular file")
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_PEEK_SIZE)
+        if head.startswith(GZIP_MAGIC):
+            return zlib.decompressobj(wbits=31).decompress(head, _PEEK_SIZE)
+    except OSError as error:
+        return unreadable(path, error)
+    except zlib.error:
+        return Skipped(path, _DAMAGED_GZIP)
+    return head

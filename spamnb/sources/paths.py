@@ -11,14 +11,14 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from spamnb.errors import InputError
-from spamnb.sources.files import STDIN, MailFile, Message, Skipped, read_file, unreadable
+from spamnb.sources.files import STDIN, MailFile, read_file, unreadable
+from spamnb.sources.files import Message as Message
+from spamnb.sources.files import Skipped as Skipped
 from spamnb.sources.marks import maildir_flags
-
-__all__ = ["Message", "Skipped", "read_paths"]
 
 MAILDIR_PARTS = ("cur", "new")
 # What mail servers, mail clients and file managers keep beside the mail.
-_SIDE_FILE = re.compile(
+SIDE_FILE = re.compile(
     r"\..*|dovecot(?:[.-](?!.*\.(?:eml|mbox)$).*)?|courier(?:imap|pop)\w*|maildir(?:folder|size)"
     r"|subscriptions|.*\.msf|(?:msgFilterRules|popstate|rules)\.dat|(?:filter|junk)log\.html"
     r"|table_of_contents|Thumbs\.db|desktop\.ini",
@@ -87,7 +87,7 @@ def _list_files(folder: str, in_maildir: bool) -> Iterator[MailFile | Skipped]:
         yield unreadable(folder, error)
         return
     for entry in entries:
-        if _SIDE_FILE.fullmatch(entry.name):
+        if SIDE_FILE.fullmatch(entry.name):
             continue
         if in_maildir and "T" in (maildir_flags(entry.name) or ""):
             continue
