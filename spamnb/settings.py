@@ -57,6 +57,13 @@ def _switch(value: object) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
+def _mode(value: object) -> str:
+    # TOML's 660 and 0o660 are both numbers, and only one of them is what was meant.
+    if not isinstance(value, str) or not re.fullmatch(r"0?[0-7]{3}", value.strip()):
+        raise ValueError('expected three octal digits as text, such as "660"')
+    return value.strip()
+
+
 def _header_prefix(value: object) -> str:
     prefix = _text(value).removesuffix("-")
     # Headers with this prefix are removed, so it must not be one that mail needs.
@@ -135,9 +142,24 @@ class Settings:
         "Worker processes. Default: the cores, at most 4.",
     )
     max_size: int = _setting(SIZE, 64 * MIB, "The largest message.")
+    max_in_flight: int = _setting(SIZE, 1024 * MIB, "The most mail in memory, over all workers.")
+    max_sessions: int = _setting(COUNT, 2000, "The most clients at once, over all workers.")
+    max_recipients: int = _setting(COUNT, 1000, "The most recipients of one message.")
+    idle_timeout: int = _setting(SECONDS, 300, "How long a client may stay silent.")
+    data_timeout: int = _setting(
+        SECONDS, 600, "How long a client may take to send a message, and the next hop to take it."
+    )
+    forward_timeout: int = _setting(
+        SECONDS, 60, "How long the next hop may take to greet, or to answer a command."
+    )
+    stop_timeout: int = _setting(SECONDS, 30, "How long SIGTERM waits for messages in flight.")
+    socket_mode: str = _setting(Kind("MODE", _mode), "660", "The permissions of Unix sockets.")
     tls_cert: str | None = _setting(LOCATION, None, "The certificate chain for STARTTLS.")
     tls_key: str | None = _setting(LOCATION, None, "The private key of that certificate.")
     forward_tls: bool = _setting(SWITCH, False, "Require verified STARTTLS to the next hop.")
+    forward_ca: str | None = _setting(
+        LOCATION, None, "The certificates that vouch for the next hop. Default: the system's."
+    )
     metrics: str | None = _setting(ADDRESS, None, "Serve /metrics and /health at HOST:PORT.")
 
     @property
@@ -199,6 +221,7 @@ def load_settings(flags: Mapping[str, object], config: Path | None) -> Settings:
     values.setdefault(
         "unsure_score", min(Settings.unsure_score, values.get("spam_score", math.inf))
     )
+    values.setdefault("max_in_flight", max(Settings.max_in_flight, values.get("max_size", 0)))
     settings = Settings(**values)
     _check_together(settings)
     return settings
@@ -236,6 +259,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         # A daemon and a shell start in different folders, yet must find the same files.
         if DECLARED[name].kind is LOCATION and isinstance(parsed, str) and "://" not in parsed:
             values[name] = str(path.absolute().parent / parsed)
+        elif name == "forward" and (folder := re.fullmatch("maildir:(.+)", str(parsed))):
+            values[name] = f"maildir:{path.absolute().parent / _location(folder[1])}"
     return values
 
 

@@ -1,0 +1,74 @@
+"""The framing of DATA (RFC 5321 4.5.2), in bulk and with no I/O.
+
+Only CRLF, a dot and CRLF ends a message. A bare LF becomes CRLF on the way in, so a dot after it
+is stuffed on the way out, and no next hop can end the message early.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+PIECE_BYTES = 256 << 10
+
+_END = b"\r\n.\r\n"
+# What the next bytes could turn into a line end, a stuffed dot or the end.
+_UNDECIDED = re.compile(rb"(?:\r?\n\.?)?\r?\Z")
+_STUFFED_AFTER_BARE_LF = re.compile(rb"\n(?<!\r\n)\.\.")
+
+
+class DataDecoder:
+    """Reads one message. However the bytes are cut, the pieces join to the same text."""
+
+    def __init__(self) -> None:
+        # The CRLF of the DATA command starts the first line, but is no part of the message.
+        self._undecided = b"\r\n"
+        self._skip = 2
+        self.rest: bytes | None = None
+        """None until the message has ended; then the bytes that came after it."""
+
+    def feed(self, data: bytes) -> bytes:
+        """The next piece of the message."""
+        data = self._undecided + data
+        if (end := data.find(_END)) >= 0:
+            cut, self.rest = end + 2, data[end + len(_END) :]
+        else:
+            undecided = _UNDECIDED.search(data, max(len(data) - len(_END), 0))
+            cut = undecided.start() if undecided else len(data)
+            self._undecided = data[cut:]
+        if not cut:
+            return b""
+        piece, self._skip = _unstuff(data[:cut])[self._skip :], 0
+        return piece
+
+
+def _unstuff(text: bytes) -> bytes:
+    if text.count(b"\n") == text.count(b"\r\n"):
+        return text.replace(b"\r\n.", b"\r\n")
+    # Clients that send a bare LF differ on whether it starts a line. Two dots say that it does.
+    text = _STUFFED_AFTER_BARE_LF.sub(b"\n.", text).replace(b"\r\n.", b"\r\n")
+    return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
+def in_pieces(*parts: bytes | memoryview) -> Iterator[bytes]:
+    """The parts joined, in pieces of bounded size that never part a CR from its LF."""
+    piece = b""
+    for part in parts:
+        for start in range(0, len(part), PIECE_BYTES):
+            if len(piece) >= PIECE_BYTES:
+                cut = len(piece) - piece.endswith(b"\r")
+                yield piece[:cut]
+                piece = piece[cut:]
+            piece += part[start : start + PIECE_BYTES]
+    yield piece
+
+
+def encode_data(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """A message that ends in CRLF, stuffed. The final dot comes with the last piece."""
+    stuffed, at_line_start = b"", True
+    for piece in pieces:
+        if stuffed:
+            yield stuffed
+        stuffed = piece.replace(b"\n.", b"\n..")
+        if at_line_start and piece.startswith(b"."):
+            stuffed = b"." + stuffed
+        at_line_start = piece.endswith(b"\n")
+    yield stuffed + b".\r\n"

@@ -1,0 +1,28 @@
+"""The kinds of listener. Each is imported only if it is used."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from spamnb.server.core import Service
+from spamnb.server.streams import ProtocolFactory
+
+Listen = Callable[[Service], ProtocolFactory]
+
+
+class Kind(NamedTuple):
+    listener: str
+    forwards: bool = False
+
+
+# The first is what an address without a scheme means.
+KINDS = {
+    "smtp": Kind("spamnb.server.smtp:SMTP_LISTENER", forwards=True),
+    "lmtp": Kind("spamnb.server.smtp:LMTP_LISTENER", forwards=True),
+}
+METRICS = {"http": Kind("spamnb.server.metrics:LISTENER")}
+
+
+def load_listener(protocol: str) -> Listen:
+    listen: Listen = resolve_name((KINDS | METRICS)[protocol].listener)
+    return listen
