@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import webencodings
 
+from spamnb.mail.edits import tag_on_the_wire
+
 MAX_HEADER_BYTES = 1 << 20
 
 # RFC 5322 2.2, and 4.5 for the space before the colon.
@@ -29,6 +31,16 @@ _FILTER_TAGS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+# Python's codecs are narrower than WHATWG's of the same name, and WHATWG drops three of mail's.
+_WIDER_CODECS = {
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc-kr": "cp949",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz",
+    "utf-7": "utf-7",
+}
 
 
 class Head(NamedTuple):
@@ -58,22 +70,10 @@ def decode_text(data: bytes, charset: bytes) -> str:
     """Decode as mail readers do: by the WHATWG table of labels, with UTF-8 for the unknown."""
     label = charset.decode("latin-1").lower()
     encoding = webencodings.lookup(label) or webencodings.UTF8
-    # Python's codecs are narrower than WHATWG's of the same name, and WHATWG drops two of mail's.
     if wider := _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name):
         return data.decode(wider, "replace")
     text: str = webencodings.decode(data, encoding)[0]
     return text
-
-
-_WIDER_CODECS = {
-    "gbk": "gb18030",
-    "shift_jis": "cp932",
-    "euc-kr": "cp949",
-    "iso-2022-jp": "iso2022_jp_ext",
-    "iso-2022-kr": "iso2022_kr",
-    "hz-gb-2312": "hz",
-    "utf-7": "utf-7",
-}
 
 
 def decode_base64(data: bytes) -> bytes:
@@ -108,13 +108,6 @@ def _decode_bare(data: bytes, charset: bytes) -> str:
         return data.decode()
     except UnicodeDecodeError:
         return decode_text(data, charset)
-
-
-def tag_on_the_wire(tag: str) -> bytes:
-    """A subject tag as it is written into the header."""
-    if tag.isascii():
-        return tag.encode()
-    return b"=?UTF-8?B?%s?=" % binascii.b2a_base64(tag.encode(), newline=False)
 
 
 def untagged(subject: bytes, tag: str | None) -> bytes:

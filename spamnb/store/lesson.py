@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 Label = Literal["ham", "spam"]
 
 NO_ACCOUNT = ""
+IDENTITY_BYTES = 16
 
 
 class Lesson(NamedTuple):
@@ -18,3 +19,16 @@ class Lesson(NamedTuple):
     tokenizer: int
     time: float
     """When it was taught, in seconds since the epoch."""
+
+    @property
+    def key(self) -> tuple[bytes, str]:
+        return self.identity, self.account
+
+    def is_sound(self) -> bool:
+        """Whether what was read from a store has the shape of a lesson."""
+        return (
+            tuple(map(type, self)) == (bytes, str, str, bytes, int, float)
+            and len(self.identity) == IDENTITY_BYTES
+            and self.label in ("ham", "spam")
+            and len(self.tokens) % 4 == 0
+        )

@@ -1,0 +1,75 @@
+"""What the engine needs of a store.
+
+A store holds the ledger, a bookmark per account, and named byte strings ("sections") in which the
+engine keeps the fit. Its methods raise ModelError when the model is missing, damaged or not a
+model of this format, and TemporaryError when the store is busy, full or out of reach. A store
+holds no open file between calls, so it may be used after a fork and from any thread.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from spamnb.store.lesson import Lesson
+
+FORMAT_VERSION = 1
+
+
+class Update(NamedTuple):
+    """One atomic change, applied in the order of its fields."""
+
+    clear: bool = False
+    """Drop all lessons, bookmarks and sections first."""
+    delete: Collection[tuple[bytes, str]] = ()
+    """Identities with their accounts."""
+    put: Collection[Lesson] = ()
+    bookmarks: Mapping[str, bytes] = {}
+    """An empty value removes the account's bookmark."""
+    sections: Mapping[str, bytes] = {}
+    """Sections that are not named stay."""
+
+
+class View(Protocol):
+    """The model as it was at one instant."""
+
+    def sections(self, names: Sequence[str] | None = None) -> dict[str, bytes]:
+        """Those of the named sections that exist, or all."""
+
+    def lessons(self) -> Iterator[Lesson]:
+        """The whole ledger, in any order."""
+
+    def lessons_about(self, identities: Collection[bytes]) -> Iterator[Lesson]:
+        """Every account's lessons on these messages."""
+
+    def bookmarks(self) -> dict[str, bytes]: ...
+
+
+class Transaction(View, Protocol):
+    """A view that no other writer can change."""
+
+    def commit(self, update: Update) -> None:
+        """Store the update durably, whole or not at all. It is the transaction's last act."""
+
+
+class Store(Protocol):
+    location: str
+    """Fit to print: it shows no password."""
+
+    def exists(self) -> bool:
+        """Whether a model is there. Raises ModelError if something else is."""
+
+    def create(self) -> None:
+        """Make an empty model, unless there is one."""
+
+    def sections(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Those of the named sections that exist, from one instant, without waiting for a fit."""
+
+    def bookmark(self, account: str) -> bytes: ...
+
+    def size(self) -> int:
+        """The bytes that the model takes."""
+
+    def reading(self) -> AbstractContextManager[View]: ...
+
+    def writing(self) -> AbstractContextManager[Transaction]:
+        """Wait for other writers, and keep them out. Nothing changes without a `commit`."""

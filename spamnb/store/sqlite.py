@@ -1,0 +1,224 @@
+"""The store as one SQLite file.
+
+It uses the rollback journal, not WAL: between writes the file is the whole model, so it can be
+copied, and read by an account that may not write beside it.
+"""
+
+import os
+import sqlite3
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from spamnb.errors import ModelError, SpamnbError, TemporaryError
+from spamnb.store.interface import FORMAT_VERSION, Update
+from spamnb.store.lesson import Lesson
+
+APPLICATION_ID = int.from_bytes(b"spnb")
+SECONDS_TO_WAIT_FOR_A_COMMIT = 60
+SECONDS_TO_WAIT_FOR_A_TRAINER = 900
+
+_SCHEMA = f"""
+PRAGMA page_size = 16384;
+PRAGMA auto_vacuum = FULL;
+BEGIN;
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE lessons (
+    identity BLOB NOT NULL,
+    account TEXT NOT NULL,
+    label TEXT NOT NULL CHECK (label IN ('ham', 'spam')),
+    tokens BLOB NOT NULL,
+    tokenizer INTEGER NOT NULL,
+    time REAL NOT NULL,
+    PRIMARY KEY (identity, account)
+);
+CREATE TABLE bookmarks (account TEXT PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE sections (name TEXT PRIMARY KEY, data BLOB NOT NULL);
+COMMIT;
+"""
+_LESSONS = "SELECT identity, account, label, tokens, tokenizer, time FROM lessons"
+
+
+class SqliteStore:
+    def __init__(self, path: str) -> None:
+        self.location = path
+
+    def exists(self) -> bool:
+        try:
+            os.stat(self.location)
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise ModelError(f"cannot read the model {self.location}: {error.strerror}") from None
+        with self._connected():
+            return True
+
+    def create(self) -> None:
+        if self.exists():
+            return
+        path = Path(self.location).resolve()
+        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch(0o600, exist_ok=False)
+            with closing(sqlite3.connect(draft)) as database:
+                database.executescript(_SCHEMA)
+            _share_like_its_folder(draft)
+            # A link appears whole, and never replaces what another trainer has just made.
+            with suppress(FileExistsError):
+                os.link(draft, path)
+        except OSError as error:
+            raise ModelError(f"cannot create the model {path}: {error.strerror}") from None
+        except sqlite3.Error as error:
+            raise self._explained(error) from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+    def sections(self, names: Sequence[str]) -> dict[str, bytes]:
+        with self.reading() as view:
+            return view.sections(names)
+
+    def bookmark(self, account: str) -> bytes:
+        with self._connected() as database:
+            row = database.execute("SELECT data FROM bookmarks WHERE account = ?", [account])
+            return next((data for (data,) in row), b"")
+
+    def size(self) -> int:
+        return os.path.getsize(self.location)
+
+    @contextmanager
+    def reading(self) -> Iterator["_Transaction"]:
+        with self._connected() as database:
+            database.execute("BEGIN")
+            yield _Transaction(database)
+
+    @contextmanager
+    def writing(self) -> Iterator["_Transaction"]:
+        with self._connected() as database:
+            # The journal's removal is the commit, so it too must reach the disk.
+            database.execute("PRAGMA synchronous = EXTRA")
+            _wait_for_other_trainers(database)
+            yield _Transaction(database)
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """A connection to a checked model. Closing it rolls back what was not committed."""
+        if not os.path.isfile(self.location):
+            raise self._not_a_model() if os.path.exists(self.location) else self._missing()
+        uri = Path(self.location).absolute().as_uri() + "?mode=rw"
+        try:
+            with closing(
+                sqlite3.connect(uri, SECONDS_TO_WAIT_FOR_A_COMMIT, isolation_level=None, uri=True)
+            ) as database:
+                self._check_format(database)
+                yield database
+        except (sqlite3.Error, _BadRowError) as error:
+            raise self._explained(error) from None
+
+    def _check_format(self, database: sqlite3.Connection) -> None:
+        if database.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise self._not_a_model()
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise ModelError(
+                f"the model {self.location} has format {version}, which is newer than "
+                f"this spamnb reads ({FORMAT_VERSION}): upgrade spamnb"
+            )
+
+    def _missing(self) -> ModelError:
+        return ModelError(f"the model {self.location} does not exist")
+
+    def _not_a_model(self) -> ModelError:
+        from spamnb.store.classifier_file import classifier_kind
+
+        if os.path.isfile(self.location) and (kind := classifier_kind(self.location)):
+            return ModelError(f"{self.location} is a {kind} model: use it with `spamnb {kind}`")
+        return ModelError(f"{self.location} is not a spamnb model")
+
+    def _explained(self, error: Exception) -> SpamnbError:
+        model = f"the model {self.location}"
+        match getattr(error, "sqlite_errorname", "").split("_")[1:]:
+            case ["NOTADB"]:
+                return self._not_a_model()
+            case ["BUSY" | "LOCKED", *_]:
+                return TemporaryError(f"{model} is busy; nothing was changed")
+            case ["FULL" | "IOERR" | "NOMEM", *_]:
+                return TemporaryError(f"{model}: {error}; nothing was changed")
+            case ["READONLY", "ROLLBACK"]:
+                return TemporaryError(
+                    f"{model} was left in mid-write: run `spamnb status` as its owner"
+                )
+            case ["READONLY", *_]:
+                return ModelError(f"no permission to write {model} or its folder")
+            case ["CANTOPEN" | "PERM", *_]:
+                return ModelError(f"no permission to open {model} or to write in its folder")
+        return ModelError(f"{model} is damaged: {error}")
+
+
+class _BadRowError(Exception):
+    """SQLite keeps no checksums, so damage can also show as a value of the wrong shape."""
+
+
+class _Transaction:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def sections(self, names: Sequence[str] | None = None) -> dict[str, bytes]:
+        query = "SELECT name, CAST(data AS BLOB) FROM sections"
+        if names is not None:
+            query += f" WHERE name IN ({', '.join('?' * len(names))})"
+        return dict(self._database.execute(query, names or ()))
+
+    def lessons(self) -> Iterator[Lesson]:
+        return map(_lesson, self._database.execute(_LESSONS))
+
+    def lessons_about(self, identities: Collection[bytes]) -> Iterator[Lesson]:
+        for identity in identities:
+            rows = self._database.execute(f"{_LESSONS} WHERE identity = ?", [identity])
+            yield from map(_lesson, rows)
+
+    def bookmarks(self) -> dict[str, bytes]:
+        return dict(self._database.execute("SELECT account, data FROM bookmarks"))
+
+    def commit(self, update: Update) -> None:
+        run, run_many = self._database.execute, self._database.executemany
+        if update.clear:
+            for table in ("lessons", "bookmarks", "sections"):
+                run(f"DELETE FROM {table}")
+        run_many("DELETE FROM lessons WHERE identity = ? AND account = ?", update.delete)
+        run_many("REPLACE INTO lessons VALUES (?, ?, ?, ?, ?, ?)", update.put)
+        run_many("REPLACE INTO bookmarks VALUES (?, ?)", update.bookmarks.items())
+        run("DELETE FROM bookmarks WHERE length(data) = 0")
+        run_many("REPLACE INTO sections VALUES (?, ?)", update.sections.items())
+        run("COMMIT")
+
+
+def _lesson(row: tuple[object, ...]) -> Lesson:
+    lesson = Lesson._make(row)
+    if not lesson.is_sound():
+        raise _BadRowError("a lesson is unreadable")
+    return lesson
+
+
+def _wait_for_other_trainers(database: sqlite3.Connection) -> None:
+    # In short waits, since SQLite does not notice Ctrl-C during one.
+    database.execute("PRAGMA busy_timeout = 250")
+    deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_A_TRAINER
+    while not database.in_transaction:
+        try:
+            database.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+    database.execute(f"PRAGMA busy_timeout = {SECONDS_TO_WAIT_FOR_A_COMMIT * 1000}")
+
+
+def _share_like_its_folder(path: Path) -> None:
+    """So that the relay's account can use what root made. SQLite passes this on to the journal."""
+    folder = path.parent.stat()
+    path.chmod(0o600 | folder.st_mode & 0o064)
+    with suppress(PermissionError):
+        os.chown(path, folder.st_uid if os.geteuid() == 0 else -1, folder.st_gid)
