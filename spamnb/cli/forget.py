@@ -1,0 +1,35 @@
+"""`spamnb forget`"""
+
+import click
+
+from spamnb.cli.options import READING, SettingsSource, with_settings
+from spamnb.cli.train import account_name
+from spamnb.errors import InputError
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option(
+    "--account",
+    metavar="NAME",
+    callback=account_name,
+    help="Forget only this account's lessons: with no PATH, all of them.",
+)
+@with_settings(*READING, "max_lessons")
+def forget(source: SettingsSource, paths: tuple[str, ...], account: str | None) -> None:
+    """Undo the lessons of some messages, or of an account.
+
+    PATH is a message file, a Maildir, a folder of message files, an mbox, or - for standard input.
+    """
+    from spamnb.cli.progress import Reporter
+    from spamnb.cli.summary import say_forgetting
+    from spamnb.engine.learning import Learner
+    from spamnb.engine.training import forget_mail
+
+    if not paths and account is None:
+        raise InputError("name what to forget: a PATH, or --account NAME")
+    settings = source.load()
+    learner = Learner(settings)
+    with Reporter() as reporter:
+        outcome = forget_mail(paths, account, learner, settings, reporter)
+    say_forgetting(outcome, account, reporter.skips, learner.location)

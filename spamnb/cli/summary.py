@@ -1,0 +1,113 @@
+"""What `train` and `forget` print."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from spamnb.cli.output import say
+from spamnb.engine.learning import Outcome
+from spamnb.engine.survey import Tally
+from spamnb.engine.training import Plan
+from spamnb.sources.roles import Role
+from spamnb.store.lesson import Label
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _by_label(counts: Counter[Label]) -> str:
+    return f"{counts['ham']:,} ham and {counts['spam']:,} spam"
+
+
+def say_folders(accounts: Mapping[str, Mapping[str, Tally]]) -> None:
+    """Print each folder's label and count. Names come last, since their widths differ by script."""
+    for account, tallies in accounts.items():
+        say(f"Account {account}")
+        say(f"  {'Label':5}  {'Messages':>9}  {'New':>9}  {'Unseen':>7}  Folder")
+        for name, tally in sorted(tallies.items(), key=lambda row: _folder_order(*row)):
+            label = tally.role.label
+            new, unseen = (f"{tally.new:,}", f"{tally.unseen:,}") if label else ("-", "-")
+            why = " (if it holds spam, name it with --junk-folder)" * (tally.role is Role.DOUBTFUL)
+            say(f"  {label or 'skip':5}  {tally.messages:9,}  {new:>9}  {unseen:>7}  {name}{why}")
+        say()
+    unseen_in_all = sum(each.unseen for tallies in accounts.values() for each in tallies.values())
+    if unseen_in_all:
+        say(
+            f"Left out {_counted(unseen_in_all, 'unseen message')}, "
+            "sorted by the filter alone so far."
+        )
+
+
+def _folder_order(name: str, tally: Tally) -> tuple[int, str]:
+    return ("ham", "spam", None).index(tally.role.label), name.casefold()
+
+
+def say_plan(plan: Plan, skips: int, location: str) -> None:
+    rebuild = ", in place of all earlier lessons" if plan.changes.rebuild else ""
+    say(f"Would teach {_by_label(plan.gathered.count())}{rebuild}.")
+    _say_skips(skips)
+    say(f"Model: {location}")
+    say("This was a dry run: nothing has changed.")
+
+
+def say_training(plan: Plan, outcome: Outcome, skips: int, location: str) -> None:
+    for sentence in _describe_learning(plan, outcome):
+        say(sentence)
+    _say_skips(skips)
+    _say_model(location, outcome)
+
+
+def say_update(plan: Plan, outcome: Outcome) -> None:
+    """Print one line for a round of --watch, if it taught anything."""
+    if outcome.learned.total() or outcome.relabelled.total():
+        accounts = sorted({lesson.account for lesson in plan.changes.learn})
+        sentences = [*_describe_learning(plan, outcome), f"The model holds {_holdings(outcome)}"]
+        say(f"{', '.join(accounts)}: {' '.join(sentences)}")
+
+
+def say_forgetting(outcome: Outcome, account: str | None, skips: int, location: str) -> None:
+    whose = f" of the account {account}" if account else ""
+    if outcome.forgotten:
+        say(f"Forgot {_counted(outcome.forgotten, 'lesson')}{whose}.")
+    else:
+        say(f"Forgot nothing: the model has no such lesson{whose}.")
+    _say_skips(skips)
+    _say_model(location, outcome)
+
+
+def _describe_learning(plan: Plan, outcome: Outcome) -> list[str]:
+    """A sentence for each thing that happened."""
+    sentences = []
+    if outcome.learned.total():
+        sentences.append(f"Learned {_by_label(outcome.learned)}.")
+    sentences += [
+        f"Relabelled {_counted(number, 'message')} as {label}."
+        for label, number in sorted(outcome.relabelled.items())
+        if number
+    ]
+    if not sentences:
+        sentences.append("Learned nothing new.")
+    if outcome.unchanged:
+        sentences.append(f"Already knew {_counted(outcome.unchanged, 'message')}.")
+    if plan.gathered.copies:
+        sentences.append(f"Passed over {_counted(plan.gathered.copies, 'duplicate')}.")
+    if expired := outcome.expired + plan.gathered.overflow:
+        sentences.append(f"Dropped {_counted(expired, 'old lesson')} to stay within max_lessons.")
+    return sentences
+
+
+def _say_skips(skips: int) -> None:
+    if skips:
+        say(f"Skipped {skips:,}, named above.")
+
+
+def _say_model(location: str, outcome: Outcome) -> None:
+    say(f"Model: {location}")
+    say(f"It holds {_holdings(outcome)}")
+    if not outcome.ready:
+        say("Until then, the starter model answers.")
+
+
+def _holdings(outcome: Outcome) -> str:
+    state = "is ready" if outcome.ready else f"needs {outcome.missing}"
+    return f"{outcome.ham:,} ham and {outcome.spam:,} spam, and {state}."

@@ -1,0 +1,112 @@
+"""`spamnb train`"""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spamnb.cli.options import READING, SettingsSource, with_settings
+from spamnb.cli.output import say
+from spamnb.errors import InputError
+
+if TYPE_CHECKING:
+    from spamnb.engine.learning import Learner
+    from spamnb.engine.training import Trainer
+
+MAX_ACCOUNT_LENGTH = 320
+
+
+def account_name(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not (
+        0 < len(name.strip()) <= MAX_ACCOUNT_LENGTH and name.isprintable()
+    ):
+        raise InputError(f"--account: expected a name of one short line, not {name!r}")
+    return name and name.strip()
+
+
+@click.command(context_settings={"allow_extra_args": True})
+@click.option("--ham", metavar="PATH", multiple=True, help="Good mail. May be repeated.")
+@click.option("--spam", metavar="PATH", multiple=True, help="Spam. May be repeated.")
+@click.option(
+    "--mailbox",
+    "mailboxes",
+    metavar="MAILDIR",
+    multiple=True,
+    help="An account, or a folder of accounts, labelled by its folders. May be repeated.",
+)
+@click.option("--account", metavar="NAME", callback=account_name, help="Whose lessons these are.")
+@click.option(
+    "--algorithm",
+    type=click.Choice(["multinomial", "bernoulli"], case_sensitive=False),
+    help="Default: the model's own, or multinomial for a new model.",
+)
+@click.option("--rebuild", is_flag=True, help="Replace all earlier lessons with these.")
+@click.option("--watch", is_flag=True, help="Keep running, and learn from moves in the mailboxes.")
+@click.option("--dry-run", is_flag=True, help="Show what would be taught, and change nothing.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes that read messages. Default: one, and more for a long run.",
+)
+@with_settings(*READING, "junk_folder", "max_lessons")
+def train(
+    source: SettingsSource, watch: bool, dry_run: bool, account: str | None, **asked: Any
+) -> None:
+    """Learn from good mail and spam.
+
+    PATH is a message file, a Maildir, a folder of message files, an mbox, or - for standard
+    input. Only --mailbox reads subfolders. With no mail, the model is fitted anew to its lessons.
+
+    \b
+      spamnb train --mailbox ~/Maildir
+      spamnb train --ham ~/Maildir --spam ~/Maildir/.Junk
+      spamnb train --spam missed.eml
+    """
+    from spamnb.cli import summary
+    from spamnb.cli.progress import Reporter
+    from spamnb.engine.following import PatientLearner
+    from spamnb.engine.learning import Learner
+    from spamnb.engine.training import Request, Trainer
+    from spamnb.store.lesson import NO_ACCOUNT
+
+    request = Request(account=account or NO_ACCOUNT, **asked)
+    _check_usage(watch, dry_run, bool(request.mailboxes))
+    settings = source.load()
+    with Reporter() as reporter:
+        learner = PatientLearner(settings, reporter) if watch else Learner(settings, create=True)
+        trainer = Trainer(request, learner, settings, reporter)
+        plan = trainer.plan()
+        reporter.working("Fitting the model")
+        outcome = None if dry_run else learner.apply(plan.changes)
+    summary.say_folders(plan.folders)
+    if outcome is None:
+        summary.say_plan(plan, reporter.skips, learner.location)
+        return
+    summary.say_training(plan, outcome, reporter.skips, learner.location)
+    if watch:
+        del plan  # It holds every lesson of the first run.
+        _watch(trainer, learner)
+
+
+def _check_usage(watch: bool, dry_run: bool, has_mailbox: bool) -> None:
+    if extra := click.get_current_context().args:
+        raise InputError(
+            f"{extra[0]} has no label: put --ham, --spam or --mailbox before each path, "
+            "or name the folder that holds the files"
+        )
+    if watch and not has_mailbox:
+        raise InputError("--watch needs a --mailbox to follow")
+    if watch and dry_run:
+        raise InputError("--watch and --dry-run do not go together")
+
+
+def _watch(trainer: "Trainer", learner: "Learner") -> None:
+    from spamnb.cli.summary import say_update
+    from spamnb.engine.following import follow
+
+    say("Watching for moves. Ctrl-C stops.")
+    sys.stdout.flush()
+    for plan, outcome in follow(trainer, learner):
+        say_update(plan, outcome)
+        sys.stdout.flush()
