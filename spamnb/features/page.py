@@ -26,6 +26,10 @@ _MARKUP = re.compile(
 )
 _ANY_TAG = re.compile(r"<[^<>]*+>")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+_ATTRIBUTES_THAT_MATTER = re.compile(
+    "style|href|src|color|class|id\\b|hidden|background|text|action"
+)
+_URL_ATTRIBUTES = {"a": "href", "area": "href", "form": "action", "img": "src"}
 _LONG_NUMBER = re.compile(r"&#0*(\d{1,8})\d*+")
 
 _EMPTY = frozenset({"area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"})
@@ -51,8 +55,8 @@ _IMPLIED_ENDS: dict[str, tuple[tuple[str, ...], frozenset[str]]] = {
 
 class Page(NamedTuple):
     text: str
-    links: list[str]
-    images: list[str]
+    urls: list[str]
+    """Of the links, forms and images that can be seen."""
 
 
 def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
@@ -74,27 +78,37 @@ def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
             reader.open(tag.lower(), attributes)
         if text:
             reader.write(text)
-    return Page(_unescape("".join(reader.text)), reader.links, reader.images)
+    return Page(_unescape("".join(reader.text)), [_unescape(url) for url in reader.urls if url])
+
+
+class _Element(NamedTuple):
+    look: Look
+    url: str = ""
 
 
 class _Reader:
     def __init__(self) -> None:
         self.text: list[str] = []
-        self.links: list[str] = []
-        self.images: list[str] = []
+        self.urls: set[str] = set()
         self.rules: dict[str, dict[str, str]] = {}
         # The open elements, innermost first. One more look stands for the page itself.
         self._names: list[str] = []
         self._looks = [Look()]
-        self._known_looks: dict[tuple[Look, str, str], Look] = {}
+        self._link = ""
+        self._elements: dict[tuple[Look, str, str], _Element] = {}
 
     def write(self, text: str) -> None:
         look = self._looks[0]
-        if look.legible:
+        if not look.legible:
+            if not (look.removed or look.tiny):
+                # Text in the colour of its background still keeps its neighbours apart.
+                self.text.append(" ")
+        elif self._link and not text.isspace():
+            self.urls.add(self._link)
+            # A link counts by where it leads, not by the address that it shows.
+            self.text.append(text.replace("://", " "))
+        else:
             self.text.append(text)
-        elif not (look.removed or look.tiny):
-            # Text in the colour of its background still keeps its neighbours apart.
-            self.text.append(" ")
 
     def open(self, name: str, attributes: str) -> None:
         if name in _IMPLIED_ENDS:
@@ -103,11 +117,13 @@ class _Reader:
                 if other in self._names:
                     self.close(other, barriers)
         look = self._looks[0]
-        if attributes or name in ("a", "template"):
+        if attributes or name == "template":
             key = (look, name, attributes)
-            look = self._known_looks.get(key) or self._known_looks.setdefault(
-                key, self._enter(*key)
-            )
+            look, url = self._elements.get(key) or self._elements.setdefault(key, self._read(*key))
+            if name == "a":
+                self._link = url
+            elif url and not (look.removed or look.invisible):
+                self.urls.update((url, self._link))
         if name in _BREAKS and not look.removed:
             self.text.append("\n")
         if name not in _EMPTY and len(self._names) < MAX_DEPTH:
@@ -123,21 +139,20 @@ class _Reader:
         if name in _BREAKS and not self._looks[depth].removed:
             self.text.append("\n")
         del self._names[: depth + 1], self._looks[: depth + 1]
+        if self._link and "a" not in self._names:
+            self._link = ""
 
-    def _enter(self, outer: Look, name: str, source: str) -> Look:
-        """Note the element's link or image, and return its look."""
+    def _read(self, outer: Look, name: str, source: str) -> _Element:
+        if name == "template":
+            return _Element(REMOVED)
+        if not _ATTRIBUTES_THAT_MATTER.search(source.lower()):
+            return _Element(outer)
         found = _ATTRIBUTE.findall(source)
         attributes = {key.lower(): a or b or c for key, a, b, c in reversed(found)}
-        if name == "template":
-            return REMOVED
         css = self._declarations(name, attributes)
-        look = restyled(outer, css) if css else outer
-        if not (look.removed or look.invisible):
-            if name in ("a", "area", "form"):
-                self.links.append(_unescape(attributes.get("href") or attributes.get("action", "")))
-            elif name == "img":
-                self.images.append(_unescape(attributes.get("src", "")))
-        return look
+        speck = attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")
+        url = "" if speck else attributes.get(_URL_ATTRIBUTES.get(name, ""), "")
+        return _Element(restyled(outer, css) if css else outer, url)
 
     def _declarations(self, name: str, attributes: dict[str, str]) -> dict[str, str]:
         """The element's CSS, the weakest source first."""

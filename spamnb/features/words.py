@@ -28,7 +28,7 @@ _TWIN_PAIRS = (
     "Ԛq Ԝw Һh Ӏi αa εe ιi κk νv οo ρp τt υu χx Αa Βb Εe Ζz Ηh Ιi Κk Μm Νn Οo Ρp Τt Υy Χx "
     "օo սu ոn հh"
 )
-_TO_LATIN = {ord(twin): latin for twin, latin in _TWIN_PAIRS.split()}
+_TO_LATIN = {ord(pair[0]): pair[1] for pair in _TWIN_PAIRS.split()}
 _TO_CYRILLIC = str.maketrans("abcehkmoptxy", "авсенкмортху")
 _TWINS = "".join(map(chr, _TO_LATIN))
 _OTHER_ALPHABET = re.compile("[\u0370-\u058f]")

@@ -1,0 +1,169 @@
+"""The full fit: naive Bayes in which a lesson weighs as much as the others misjudge it.
+
+Plain naive Bayes counts the thousandth copy of an easy message as much as a rare hard one. Here
+each round scores every lesson with its own counts taken out, and moves its sample weight towards
+its error. All lessons move at once and counts are whole numbers, so their order plays no part.
+The last round's margins are nearly out of sample, and calibrate the fit.
+"""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamnb.bayes.calibration import calibrate
+from spamnb.bayes.fit import (
+    COUNT_UNIT,
+    LEAST_COUNT,
+    RATIO_UNIT,
+    SHARPNESS,
+    SMOOTHING,
+    Algorithm,
+    Fit,
+    Formula,
+    damping,
+    length_factor,
+    likelihood,
+)
+
+ROUNDS = 6
+FIRST_ERROR = 0.05
+MAX_VOCABULARY = 500_000
+# Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.
+BLOCK_TOKENS = 1 << 16
+MERGE_TOKENS = 1 << 24
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+class Fitted(NamedTuple):
+    fit: Fit
+    weights: list[int]
+    """Each lesson's sample weight, in count units."""
+    margins: Floats
+    """Each lesson's margin by the other lessons."""
+
+
+class _Block(NamedTuple):
+    lessons: slice
+    cells: NDArray[np.int32]
+    """For each token of each lesson: twice its place in the vocabulary, plus 1 in spam."""
+
+
+def fit_lessons(lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Algorithm) -> Fitted:
+    """Fit lessons of both classes, each the little-endian 32-bit hashes of its distinct tokens."""
+    table = _Table(lessons, is_spam, algorithm)
+    errors = np.full(len(lessons), FIRST_ERROR)
+    signs = np.where(table.labels, 1, -1)
+    for round_number in range(ROUNDS):
+        table.weigh(errors)
+        misjudged = (1 - np.tanh(SHARPNESS * signs * table.margins_by_others() / 2)) / 2
+        # Full steps would swing for ever, since similar lessons all take up the same slack.
+        errors += (misjudged - errors) / (round_number + 3)
+    table.weigh(errors)
+    margins = table.margins_by_others()
+    fit = table.fit()
+    fit.calibration = calibrate(margins, table.labels == 1)
+    return Fitted(fit, table.weights.tolist(), margins)
+
+
+class _Table:
+    """Lessons by tokens, with the counts that the present sample weights give."""
+
+    def __init__(
+        self, lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Algorithm
+    ) -> None:
+        self.algorithm = algorithm
+        self.labels = np.array(is_spam, np.int64)
+        self.lengths = np.array([len(tokens) // 4 for tokens in lessons], np.int64)
+        self.vocabulary = _distinct(
+            np.concatenate([_distinct(_joined(lessons[run])) for run in self._runs(MERGE_TOKENS)])
+        )
+        self.blocks = [self._block(lessons, run) for run in self._runs(BLOCK_TOKENS)]
+
+    def _runs(self, size: int) -> Iterator[slice]:
+        starts = np.flatnonzero(np.diff(self.lengths.cumsum() // size, prepend=-1)).tolist()
+        return map(slice, starts, [*starts[1:], len(self.lengths)])
+
+    def _block(self, lessons: Sequence[bytes], run: slice) -> _Block:
+        tokens = _joined(lessons[run])
+        order = tokens.argsort()
+        cells = np.empty(len(tokens), np.int32)
+        cells[order] = 2 * self.vocabulary.searchsorted(tokens[order])
+        cells += self.labels[run].repeat(self.lengths[run])
+        return _Block(run, cells)
+
+    def weigh(self, errors: Floats) -> None:
+        weights = errors * length_factor(self.lengths)
+        sizes = self.lengths + 1 if self.algorithm == "multinomial" else 1
+        masses = np.bincount(self.labels, weights * sizes, minlength=2)
+        balance = np.sqrt(masses.prod()) / masses
+        self.weights: Integers = np.rint(weights * balance[self.labels] * COUNT_UNIT).astype(int)
+        self.counts = np.zeros(2 * len(self.vocabulary), np.int64)
+        for run, cells in self.blocks:
+            np.add.at(self.counts, cells, self.weights[run].repeat(self.lengths[run]))
+        evidence = self.counts[::2] + self.counts[1::2]
+        self.least_count = LEAST_COUNT
+        if np.count_nonzero(evidence >= LEAST_COUNT) > MAX_VOCABULARY:
+            self.least_count = int(np.partition(evidence, -MAX_VOCABULARY)[-MAX_VOCABULARY]) + 1
+        self.kept = evidence >= self.least_count
+        self.kept_counts = self.counts.reshape(-1, 2)[self.kept]
+        self.formula = self._formula((float(balance[0]), float(balance[1])))
+
+    def _formula(self, balance: tuple[float, float]) -> Formula:
+        if self.algorithm == "multinomial":
+            masses = self.kept_counts.sum(axis=0)
+            totals = masses / COUNT_UNIT + SMOOTHING * max(len(self.kept_counts), 1)
+            bias = 0.0
+        else:
+            totals = np.bincount(self.labels, self.weights) / COUNT_UNIT + 2 * SMOOTHING
+            absent = np.log1p(-(self.kept_counts / COUNT_UNIT + SMOOTHING) / totals)
+            bias = float((absent[:, 1] - absent[:, 0]).sum())
+        return Formula(self.algorithm, (float(totals[0]), float(totals[1])), bias, balance)
+
+    def margins_by_others(self) -> Floats:
+        margins = np.empty(len(self.lengths))
+        totals = np.array(self.formula.totals)
+        for run, cells in self.blocks:
+            lengths, labels = self.lengths[run], self.labels[run]
+            own = self.counts.take(cells) - self.weights[run].repeat(lengths)
+            other = self.counts.take(cells ^ 1)
+            known = own + other >= self.least_count
+            ratios = likelihood(own, totals[labels].repeat(lengths), self.algorithm)
+            ratios /= likelihood(other, totals[1 - labels].repeat(lengths), self.algorithm)
+            sums = _sum_runs(np.log(ratios) * known, lengths) * (2 * labels - 1)
+            margins[run] = (sums + self.formula.bias) / damping(_sum_runs(known, lengths))
+        return margins
+
+    def fit(self) -> Fit:
+        likelihoods = likelihood(self.kept_counts, np.array(self.formula.totals), self.algorithm)
+        ratios = np.rint(np.log(likelihoods[:, 1] / likelihoods[:, 0]) * RATIO_UNIT)
+        ham, spam = self.kept_counts.T.clip(max=2**31).astype(np.uint32)
+        return Fit(
+            self.formula,
+            tokens=array("I", self.vocabulary[self.kept].astype(np.uint32).tobytes()),
+            ratios=array("i", ratios.astype(np.int32).tobytes()),
+            ham_counts=array("I", ham.tobytes()),
+            spam_counts=array("I", spam.tobytes()),
+        )
+
+
+def _joined(lessons: Sequence[bytes]) -> NDArray[np.uint32]:
+    return np.frombuffer(b"".join(lessons), "<u4")
+
+
+def _distinct(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    # Several times faster than `np.unique`, which hashes.
+    values = np.sort(values)
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
+def _sum_runs(values: Floats | NDArray[np.bool_], lengths: Integers) -> Floats:
+    """The sums of consecutive runs of these lengths, of which some may be 0."""
+    sums = np.zeros(len(lengths))
+    filled = lengths > 0
+    sums[filled] = np.add.reduceat(values, (lengths.cumsum() - lengths)[filled], dtype=float)
+    return sums
