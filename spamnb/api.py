@@ -1,0 +1,68 @@
+"""spamnb for Python programs."""
+
+import os
+from collections.abc import Iterable
+from typing import get_args
+
+from spamnb.engine.learning import FEW_MESSAGES, Changes, Learner
+from spamnb.engine.lessons import identify, make_lesson
+from spamnb.engine.result import Result
+from spamnb.engine.scoring import Scorer
+from spamnb.errors import InputError
+from spamnb.settings import Settings, find_config, load_settings
+from spamnb.store.lesson import NO_ACCOUNT, Label
+from spamnb.store.locations import open_store
+
+
+class Filter:
+    """An open model, from `open_model`. It holds no file, and needs no closing."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._scorer = Scorer(settings)
+
+    def score(self, message: bytes, *, explain: bool = False) -> Result:
+        """The verdict on any bytes."""
+        return self._scorer.score(_checked(message), explain=explain)
+
+    def learn(
+        self, messages: bytes | Iterable[bytes], label: Label, *, account: str = NO_ACCOUNT
+    ) -> None:
+        """Teach one message or many as "ham" or "spam"."""
+        if label not in get_args(Label):
+            raise InputError(f'the label must be "ham" or "spam", not {label!r}')
+        lessons = [make_lesson(each, label, account, self._settings) for each in _each(messages)]
+        self._apply(Changes(learn=lessons, bulk=len(lessons) > FEW_MESSAGES))
+
+    def forget(self, messages: bytes | Iterable[bytes], *, account: str | None = None) -> None:
+        """Undo the lessons on one message or many: one account's, or else everyone's."""
+        if identities := [identify(each, self._settings) for each in _each(messages)]:
+            bulk = len(identities) > FEW_MESSAGES
+            self._apply(Changes(forget=identities, forget_account=account, bulk=bulk))
+
+    def refresh(self) -> bool:
+        """Take up what other programs have taught, and say whether there was anything."""
+        return self._scorer.refresh()
+
+    def _apply(self, changes: Changes) -> None:
+        Learner(self._settings, create=self._settings.model is None).apply(changes)
+        self.refresh()
+
+
+def open_model(location: str | os.PathLike[str] | None = None, *, create: bool = False) -> Filter:
+    """Open a model, by default the one that the command would use. Raises SpamnbError."""
+    flags = {"model": None if location is None else os.fspath(location)}
+    settings = load_settings(flags, find_config())
+    if create:
+        open_store(settings.model_location).create()
+    return Filter(settings)
+
+
+def _each(messages: bytes | Iterable[bytes]) -> Iterable[bytes]:
+    return [messages] if isinstance(messages, bytes) else map(_checked, messages)
+
+
+def _checked(message: object) -> bytes:
+    if not isinstance(message, bytes):
+        raise TypeError(f"a message is bytes, not {type(message).__name__}")
+    return message

@@ -1,0 +1,67 @@
+"""`spamnb init`: a commented config file and an empty model. It overwrites nothing."""
+
+import json
+import os
+import textwrap
+
+import click
+
+from spamnb.cli.options import SettingsSource, with_settings
+from spamnb.cli.output import say, warn
+from spamnb.settings import DECLARED, Settings, load_settings, user_config
+
+INTRODUCTION = """\
+# spamnb's settings. To change one, take the # off its line and edit the value.
+# A flag (--spam-score) or a variable (SPAMNB_SPAM_SCORE) outranks this file.
+"""
+# What to show for the settings that have no fixed default.
+EXAMPLES = {
+    "model": "/var/lib/spamnb/model.db",
+    "junk_folder": ["Quarantine"],
+    "reject_score": 15.0,
+    "subject_tag": "[SPAM]",
+    "forward": "127.0.0.1:10026",
+    "allow_from": ["192.0.2.0/24"],
+    "workers": 2,
+    "tls_cert": "/etc/spamnb/cert.pem",
+    "tls_key": "/etc/spamnb/key.pem",
+    "forward_ca": "/etc/spamnb/ca.pem",
+    "metrics": "127.0.0.1:9625",
+}
+
+
+@click.command()
+@with_settings("model")
+def init(source: SettingsSource) -> None:
+    """Write a commented config file and an empty model, where there are none."""
+    from spamnb.store.locations import open_store
+
+    config = source.config or user_config()
+    had_config = config.exists()
+    settings = load_settings(source.flags, config if had_config else None)
+    store = open_store(settings.model_location)
+    had_model = store.exists()
+    store.create()
+    if not had_config:
+        config.parent.mkdir(parents=True, exist_ok=True)
+        # A URL may hold a password.
+        config.touch(0o600 if "://" in settings.model_location else 0o666)
+        config.write_text(_config_text(settings), encoding="utf-8")
+    elif source.flags["model"] and load_settings({}, config).model != settings.model:
+        warn(f"{config} was kept, and does not name this model: set `model` there")
+    say(f"Config: {config} ({'kept' if had_config else 'created'})")
+    say(f"Model:  {store.location} ({'kept' if had_model else 'created'})")
+    say("Next:   spamnb train --ham ~/Maildir --spam ~/Maildir/.Junk")
+
+
+def _config_text(settings: Settings) -> str:
+    paragraphs = [INTRODUCTION]
+    for name, declared in DECLARED.items():
+        summary = declared.summary + (" For example:" if name in EXAMPLES else "")
+        line = f"#{name} = {json.dumps(EXAMPLES.get(name, declared.default))}"
+        if name == "model" and settings.model:
+            place = settings.model if "://" in settings.model else os.path.abspath(settings.model)
+            summary, line = declared.summary, f"model = {json.dumps(place, ensure_ascii=False)}"
+        comment = textwrap.fill(summary, 96, initial_indent="# ", subsequent_indent="# ")
+        paragraphs.append(f"{comment}\n{line}\n")
+    return "\n".join(paragraphs)

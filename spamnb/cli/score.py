@@ -1,0 +1,84 @@
+"""`spamnb score`: a verdict for each message."""
+
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from spamnb.cli.options import CUTS, READING, SettingsSource, with_settings
+from spamnb.cli.output import say, say_json, warn
+
+if TYPE_CHECKING:
+    from spamnb.engine.result import Result
+
+EXIT_SAW_SPAM = 1
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON per message.")
+@click.option("--explain", is_flag=True, help="Show the words that weighed most each way.")
+@click.option("--check", is_flag=True, help="Exit with 1 if any message is spam.")
+@with_settings(*READING, *CUTS)
+def score(
+    source: SettingsSource, paths: tuple[str, ...], as_json: bool, explain: bool, check: bool
+) -> None:
+    """Score messages: files, Maildirs, folders, mboxes, or - for standard input."""
+    from spamnb.engine.result import STARTER_NOTICE, Result, Verdict
+    from spamnb.engine.scoring import Scorer
+    from spamnb.sources.paths import Message, read_paths
+
+    if not paths and os.isatty(0):
+        raise click.UsageError("name a message, or pipe one in")
+    settings = source.load()
+    scorer = Scorer(settings)
+    verdicts: set[Verdict] = set()
+    for entry in read_paths(paths or ("-",), settings.max_size):
+        if not verdicts and scorer.model_name == "starter":
+            warn(STARTER_NOTICE)
+        if isinstance(entry, Message):
+            result = scorer.score(entry.data, explain=explain)
+        else:
+            result = Result.unscored(entry.reason, scorer.model_name)
+        verdicts.add(result.verdict)
+        if as_json:
+            say_json(_as_json(entry.source, result, explain))
+        else:
+            _print(entry.source, result)
+    if not verdicts:
+        warn("no messages were found; a folder's subfolders are not read")
+    if check and Verdict.SPAM in verdicts:
+        raise click.exceptions.Exit(EXIT_SAW_SPAM)
+
+
+def _as_json(source: str, result: "Result", explain: bool) -> dict[str, object]:
+    line: dict[str, object] = {
+        "source": source,
+        "verdict": result.verdict,
+        "score": result.score,
+        "probability": result.probability,
+        "model": result.model,
+    }
+    if result.reason:
+        line["reason"] = result.reason
+    if explain:
+        line["clues"] = [clue._asdict() for clue in result.clues]
+    return line
+
+
+def _print(source: str, result: "Result") -> None:
+    from spamnb.engine.policy import format_score
+
+    line = f"{source}: {result.verdict}"
+    if result.score is not None:
+        line += f", score {format_score(result.score)}, probability {result.probability:.4f}"
+    notes = [
+        note for note in (result.model == "starter" and "starter model", result.reason) if note
+    ]
+    say(f"{line} ({'; '.join(notes)})" if notes else line)
+    for heading, sign in (("towards spam", 1), ("towards ham", -1)):
+        clues = [clue for clue in result.clues if clue.points * sign > 0]
+        if clues:
+            say(f"  {heading}:")
+        for clue in clues:
+            say(f"    {clue.points:+6.2f}  {clue.token[:70]}")

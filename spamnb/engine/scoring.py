@@ -1,0 +1,138 @@
+"""Scores messages. Every command and listener comes through here, so a message has one score.
+
+Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import NamedTuple
+
+from spamnb.bayes.fit import RATIO_UNIT, Fit, damping
+from spamnb.engine.model import ABOUT, SCORING_SECTIONS, Model, from_sections
+from spamnb.engine.result import Clue, ModelName, Result, Verdict
+from spamnb.engine.scale import probability_of, score_of, verdict_of
+from spamnb.engine.starter import Starter, held_back, load_starter
+from spamnb.features.tokens import message_tokens, text_words, token_hash
+from spamnb.mail.fields import Head, read_head
+from spamnb.mail.identity import body_half, header_half
+from spamnb.settings import Settings
+from spamnb.store.lesson import Label
+from spamnb.store.locations import open_store
+
+CLUES_EACH_WAY = 10
+# By then numpy's import pays for itself.
+MESSAGES_BEFORE_NUMPY = 100
+# The step in which scores are printed.
+TENTH = 0.1
+
+
+class _Loaded(NamedTuple):
+    """Replaced as a whole, so that a refresh in another thread cannot mix two models."""
+
+    revision: bytes | None
+    model: Model
+    starter: Starter | None
+
+    @property
+    def name(self) -> ModelName:
+        return "starter" if self.starter else "trained"
+
+
+class Scorer:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store = open_store(settings.model_location)
+        self._must_exist = settings.model is not None
+        self._margin: Callable[[Fit, Iterable[int]], float] = Fit.margin
+        self._scored = 0
+        self.location = self._store.location
+        self._loaded = self._load()
+
+    @property
+    def model_name(self) -> ModelName:
+        return self._loaded.name
+
+    @property
+    def missing(self) -> str:
+        """What the user's own model still needs before it answers, in words."""
+        return self._loaded.model.missing
+
+    def refresh(self) -> bool:
+        """Take up a changed model, and say so. After an error, the last good one stays in use."""
+        if self._sections((ABOUT,)).get(ABOUT) == self._loaded.revision:
+            return False
+        self._loaded = self._load()
+        return True
+
+    def warm_up(self) -> None:
+        """Get ready for many messages."""
+        from spamnb.bayes import bulk
+
+        self._margin = bulk.margin
+
+    def score(self, message: bytes, *, explain: bool = False) -> Result:
+        loaded = self._loaded
+        self._scored += 1
+        try:
+            if self._scored == MESSAGES_BEFORE_NUMPY:
+                self.warm_up()
+            return self._score(message, loaded, explain)
+        except Exception as error:
+            # A fault of ours must not hold up mail. The error's text might quote the message.
+            return Result.unscored(f"internal error ({type(error).__name__})", loaded.name)
+
+    def _sections(self, names: tuple[str, ...]) -> dict[str, bytes]:
+        self._must_exist = self._must_exist or self._store.exists()
+        return self._store.sections(names) if self._must_exist else {}
+
+    def _load(self) -> _Loaded:
+        sections = self._sections(SCORING_SECTIONS)
+        model = from_sections(sections, SCORING_SECTIONS, self.location)
+        return _Loaded(sections.get(ABOUT), model, None if model.ready else load_starter())
+
+    def _score(self, message: bytes, loaded: _Loaded, explain: bool) -> Result:
+        settings, starter = self._settings, loaded.starter
+        head = read_head(message)
+        if starter:
+            fit, tokens = starter.fit, text_words(message, head, settings.subject_tag)
+        else:
+            fit = loaded.model.fit
+            tokens = message_tokens(message, head, settings.header_prefix, settings.subject_tag)
+        score = score_of(self._margin(fit, map(token_hash, tokens)), fit.calibration)
+        if starter:
+            score = held_back(score)
+        verdict, reason = verdict_of(score, settings), None
+        if label := self._taught_label(message, head, loaded.model):
+            if verdict != label:
+                verdict, reason = Verdict(label), f"taught as {label}"
+        elif starter and not starter.knows_language(tokens):
+            verdict, reason = Verdict.UNSURE, "the starter model does not know this language"
+        if reason:
+            score = self._score_standing_for(verdict)
+        clues = _clues(fit, tokens) if explain else ()
+        probability = probability_of(score, fit.calibration)
+        return Result(verdict, score, probability, loaded.name, reason, clues)
+
+    def _taught_label(self, message: bytes, head: Head, model: Model) -> Label | None:
+        half = header_half(head, self._settings.subject_tag)
+        if not model.taught.might_hold(half):
+            return None
+        return model.taught.label(half + body_half(message, head))
+
+    def _score_standing_for(self, verdict: Verdict) -> float:
+        """A score that agrees with a verdict that the fit did not give, for rules that test it."""
+        spam, unsure = self._settings.spam_score, self._settings.unsure_score
+        if verdict is Verdict.SPAM:
+            return spam
+        return min(unsure, spam - TENTH) if verdict is Verdict.UNSURE else min(0.0, unsure - TENTH)
+
+
+def _clues(fit: Fit, tokens: Collection[bytes]) -> tuple[Clue, ...]:
+    """The tokens that weigh most towards spam, then those that weigh most towards ham."""
+    places = ((fit.position(token_hash(token)), token) for token in tokens)
+    known = sorted((fit.ratios[at], token) for at, token in places if at is not None)
+    points = fit.calibration.slope / RATIO_UNIT / damping(len(known))
+    spammy = [pair for pair in reversed(known[-CLUES_EACH_WAY:]) if pair[0] > 0]
+    hammy = [pair for pair in known[:CLUES_EACH_WAY] if pair[0] < 0]
+    return tuple(
+        Clue(token.decode(errors="replace"), ratio * points) for ratio, token in spammy + hammy
+    )
