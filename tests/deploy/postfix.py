@@ -14,7 +14,7 @@ from tests.deploy.daemon import Daemon, read_maildir
 from tests.support import free_port, need_program, wait_for
 
 DOMAIN = "example.net"
-USERS = ("alice", "bob")
+USERS = ("alice", "bob", "carol")
 STRANGER = "127.0.0.2"
 MAIL_UID = 61001
 
@@ -22,7 +22,7 @@ MAIL_UID = 61001
 PLAIN_SMTP = "smtp inet n - n - - smtpd\n"
 
 SERVICES = """\
-pickup   unix n - n 60  1 pickup
+pickup   unix n - n 1   1 pickup
 cleanup  unix n - n -   0 cleanup
 qmgr     unix n - n 300 1 qmgr
 rewrite  unix - - n -   - trivial-rewrite
@@ -119,7 +119,7 @@ class Postfix(Daemon):
             input=message.removesuffix(b"\r\n"),
             capture_output=True,
         )
-        assert done.returncode == code, done.stdout + done.stderr
+        assert code in (None, done.returncode), done.stdout + done.stderr
         return done.stdout.decode(errors="replace")
 
     def sendmail(self, message, to=f"alice@{DOMAIN}"):
@@ -129,6 +129,10 @@ class Postfix(Daemon):
 
     def queue(self):
         return [json.loads(line) for line in self.run("postqueue", "-j").splitlines()]
+
+    def requeue(self, queue_id):
+        command = [need_program("postsuper"), "-c", self.config, "-r", queue_id]
+        subprocess.run(command, check=True, capture_output=True)
 
     def mail(self, user):
         """What a user got, with LF line ends. All other domains are the user "outside"."""

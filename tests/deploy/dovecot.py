@@ -1,0 +1,115 @@
+"""A private Dovecot on loopback, with the recipes of deploy/dovecot installed as the guide says."""
+
+import imaplib
+import os
+import subprocess
+
+from tests.deploy.daemon import Daemon, deployed, read_maildir
+from tests.deploy.postfix import DOMAIN, MAIL_UID, USERS
+from tests.support import free_port, need_program
+
+PASSWORD = "for-this-test"
+SCRIPTS = "/etc/dovecot/spamnb"
+
+# What a site has before it adds spamnb: virtual users, whose mail belongs to one account.
+SITE = """\
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/log
+protocols = imap lmtp
+listen = 127.0.0.1
+ssl = no
+mail_location = maildir:~/Maildir
+passdb {{
+  driver = passwd-file
+  args = {folder}/users
+}}
+userdb {{
+  driver = passwd-file
+  args = {folder}/users
+}}
+service imap-login {{
+  inet_listener imap {{
+    port = {port}
+  }}
+}}
+namespace inbox {{
+  inbox = yes
+  mailbox Papierkorb {{
+    special_use = \\Trash
+  }}
+  mailbox Werbung {{
+    special_use = \\Junk
+  }}
+}}
+!include {folder}/95-*.conf
+"""
+
+
+class Dovecot(Daemon):
+    """Files spam in Junk. Given a `Site`, it also teaches that site's model."""
+
+    def __init__(self, site=None):
+        need_program("dovecot")
+        super().__init__()
+        self.imap_port = free_port()
+        self.lmtp_socket = self.folder / "run/lmtp"
+        self.config = self.folder / "dovecot.conf"
+        self.config.write_text(SITE.format(folder=self.folder, port=self.imap_port))
+        self.scripts = self.folder / "spamnb"
+        self.scripts.mkdir()
+        self._add_users()
+        self._install("95-spamnb-junk.conf", self.folder, {SCRIPTS: self.scripts})
+        self._install("junk.sieve", self.scripts, {})
+        if site:
+            self._add_learning(site)
+
+    def _add_users(self):
+        homes = self.folder / "mail"
+        homes.mkdir()
+        os.chown(homes, MAIL_UID, MAIL_UID)
+        lines = (
+            f"{user}@{DOMAIN}:{{PLAIN}}{PASSWORD}:{MAIL_UID}:{MAIL_UID}::{homes / user}\n"
+            for user in USERS
+        )
+        (self.folder / "users").write_text("".join(lines))
+
+    def _add_learning(self, site):
+        group = {"groups = spamnb": f"groups = {site.gid}"}
+        self._install("95-spamnb-learn.conf", self.folder, {SCRIPTS: self.scripts} | group)
+        self._install("learn.sieve", self.scripts, {})
+        self._install("spamnb-learn", self.scripts, site.paths)
+        (self.scripts / "spamnb-learn").chmod(0o755)
+
+    def _install(self, name, folder, substitutes):
+        (folder / name).write_text(deployed(f"dovecot/{name}", substitutes))
+
+    def start(self):
+        # Without these two names Dovecot asks DNS for them.
+        names = {"DOVECOT_HOSTNAME": "mx", "DOVECOT_HOSTDOMAIN": f"mx.{DOMAIN}"}
+        environment = os.environ | names
+        sievec = [need_program("sievec"), "-c", self.config, self.scripts]
+        subprocess.run(sievec, env=environment, check=True)
+        command = [need_program("dovecot"), "-F", "-c", self.config]
+        self.launch(command, self.imap_port, env=environment)
+
+    def mail(self, user, folder="INBOX"):
+        """The messages in a folder, with LF line ends."""
+        maildir = self.folder / "mail" / user / "Maildir"
+        return read_maildir(maildir if folder == "INBOX" else maildir / f".{folder}")
+
+    def login(self, user):
+        imap = imaplib.IMAP4("127.0.0.1", self.imap_port)
+        imap.login(f"{user}@{DOMAIN}", PASSWORD)
+        return imap
+
+    def move(self, user, source, target):
+        """Move all of a folder's mail, as a mail client does."""
+        with self.login(user) as imap:
+            imap.create(f'"{target}"')
+            assert imap.select(f'"{source}"')[1] != [b"0"]
+            assert imap.uid("MOVE", "1:*", f'"{target}"')[0] == "OK"
+
+    def complaints(self):
+        levels = ("Warning:", "Error:", "Fatal:", "Panic:")
+        return [line for line in self.log().splitlines() if any(word in line for word in levels)]

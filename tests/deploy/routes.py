@@ -1,0 +1,61 @@
+"""A whole mail server, Postfix to spamnb to Dovecot, by one of the routes in deploy/postfix."""
+
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from tests.deploy.daemon import deployed
+from tests.deploy.dovecot import Dovecot
+from tests.deploy.postfix import DOMAIN, Postfix
+from tests.deploy.site import Site
+from tests.support import wait_for
+
+ROUTES = ("before-queue", "after-queue", "lmtp")
+SIZE_LIMIT = 200_000
+
+# The site's own delivery leaves long lines alone, so any that is folded is the route's fault.
+DELIVERY = "dovecot unix - - n - - lmtp -o lmtp_line_length_limit=0\n"
+ALIASES = f"""inline:{{
+    {{carol@{DOMAIN} = carol@{DOMAIN}, bob@{DOMAIN}}},
+    {{forwarded@{DOMAIN} = friend@example.com}} }}"""
+
+
+class MailServer(NamedTuple):
+    postfix: Postfix
+    site: Site
+    dovecot: Dovecot
+
+    def copies(self, message, user="alice"):
+        """Wait until a message is delivered, and give (folder, text) for each copy of it."""
+        wait_for(lambda: self._find(message, user) and not self.postfix.queue())
+        return self._find(message, user)
+
+    def _find(self, message, user):
+        [identifier] = (line for line in message.splitlines() if line.startswith(b"Message-ID:"))
+        if user == "outside":
+            folders = {"outside": self.postfix.mail(user)}
+        else:
+            folders = {name: self.dovecot.mail(user, name) for name in ("INBOX", "Junk")}
+        return [
+            (name, copy.replace(b"\n", b"\r\n"))
+            for name, mail in folders.items()
+            for copy in mail
+            if identifier in copy
+        ]
+
+
+@contextmanager
+def mail_server(route, settings=""):
+    site = Site()
+    with Dovecot(site) as dovecot:
+        site.configure(settings, lmtp_socket=dovecot.lmtp_socket if route == "lmtp" else None)
+        site.train()
+        ports = {":10025": f":{site.port}"} if route == "lmtp" else site.ports
+        master = DELIVERY + deployed(f"postfix/{route}.master.cf", ports)
+        main = {
+            "virtual_transport": f"dovecot:unix:{dovecot.lmtp_socket}",
+            "virtual_alias_maps": ALIASES,
+            "virtual_alias_domains": "",
+            "message_size_limit": SIZE_LIMIT,
+        }
+        with site, Postfix(master, main) as postfix:
+            yield MailServer(postfix, site, dovecot)

@@ -1,0 +1,105 @@
+"""The IMAPSieve recipe: real IMAP moves teach the model that the relay is using."""
+
+import json
+import stat
+
+import pytest
+
+from tests.deploy.postfix import DOMAIN
+from tests.deploy.routes import mail_server
+from tests.deploy.site import SERVICE_ID
+from tests.support import make_message, wait_for
+
+
+@pytest.fixture(scope="module")
+def server():
+    with mail_server("lmtp") as started:
+        yield started
+
+
+def lessons(server):
+    status = json.loads(server.site.sudo("status", "--json"))
+    return status["ham"], status["spam"]
+
+
+def folder_given_by_the_relay(server, message):
+    """Where the message lands now. The copy is removed again."""
+    server.postfix.swaks(message, f"bob@{DOMAIN}")
+    [(folder, _)] = server.copies(message, "bob")
+    server.dovecot.move("bob", folder, "Trash")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("label", "source", "target"), [("ham", "INBOX", "Junk"), ("spam", "Junk", "INBOX")]
+)
+def test_a_move_changes_the_relays_next_verdict(server, label, source, target):
+    message = make_message(label, 1000)
+    server.postfix.swaks(message)
+    assert [folder for folder, _ in server.copies(message)] == [source]
+    assert folder_given_by_the_relay(server, message) == source
+
+    server.dovecot.move("alice", source, target)
+
+    assert server.dovecot.complaints() == []
+    wait_for(lambda: folder_given_by_the_relay(server, message) == target)
+    server.dovecot.move("alice", target, "Trash")
+
+
+def test_what_each_move_teaches(server):
+    ham, spam = lessons(server)
+    untaught, as_ham, as_spam = (ham, spam), (ham + 1, spam), (ham, spam + 1)
+    with server.dovecot.login("carol") as imap:
+        imap.append("INBOX", None, None, make_message("ham", 2000))
+    folder = "INBOX"
+    # Werbung and Papierkorb are known by their special use alone.
+    for target, expected in [
+        ("Archive", untaught),
+        ("Junk", as_spam),
+        ("Trash", as_spam),
+        ("Spam", as_spam),
+        ("Archive", as_ham),
+        ("Werbung", as_spam),
+        ("Papierkorb", as_spam),
+        ("Werbung", as_spam),
+        ("INBOX", as_ham),
+    ]:
+        server.dovecot.move("carol", folder, target)
+        assert lessons(server) == expected, (folder, target)
+        folder = target
+    server.site.sudo("forget", "--account", f"carol@{DOMAIN}")
+    assert lessons(server) == untaught
+
+
+def test_mail_that_a_client_uploads_to_junk_is_spam(server):
+    ham, spam = lessons(server)
+    with server.dovecot.login("bob") as imap:
+        imap.append("Junk", None, None, make_message("spam", 3000))
+    assert lessons(server) == (ham, spam + 1)
+    server.dovecot.move("bob", "Junk", "Trash")
+
+
+def test_root_the_mail_user_and_the_service_share_the_model(server):
+    server.site.train()
+    ham, spam = lessons(server)
+    # Enough lessons that the mail user's trainer does a full fit, under Dovecot's memory limit.
+    with server.dovecot.login("alice") as imap:
+        for number in range(8):
+            imap.append("Junk", None, None, make_message("spam", 4000 + number))
+    server.dovecot.move("alice", "Junk", "Trash")
+    assert server.dovecot.complaints() == []
+    assert lessons(server) == (ham, spam + 8)
+    model = (server.site.state / "model.db").stat()
+    assert (model.st_uid, model.st_gid) == (SERVICE_ID, SERVICE_ID)
+    assert stat.S_IMODE(model.st_mode) == 0o660
+
+
+def test_a_move_succeeds_and_is_logged_when_the_trainer_fails():
+    with mail_server("lmtp") as server:
+        message = make_message("ham", 1000)
+        server.postfix.swaks(message)
+        assert server.copies(message)
+        server.site.state.chmod(0o750)
+        server.dovecot.move("alice", "INBOX", "Junk")
+        assert [folder for folder, _ in server.copies(message)] == ["Junk"]
+        wait_for(lambda: "model.db" in "".join(server.dovecot.complaints()))
