@@ -1,0 +1,141 @@
+"""The relay's memory: at a peak of sessions and large mail, and over a long run.
+
+`python -m bench.memory` exits 1 if either passes its limit. Memory is the proportional set size
+of all the relay's processes, so pages that they share count once. Linux only.
+"""
+
+import asyncio
+import base64
+import random
+import resource
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import psutil
+
+from bench import servers
+from bench.servers import Server
+from bench.smtp_load import connect, read_journal, send_all, stuff
+from spamnb.settings import MIB
+from tests.support import make_message
+
+WORKERS = 4
+IDLE_SESSIONS = 1000
+LARGE_MESSAGES = 20
+LARGE_BYTES = 30 * MIB
+PEAK_CAP_MIB = 1024
+READINGS = 10
+GROWTH_CAP_MIB = 5
+
+
+def mebibytes(relay: Server) -> float:
+    total = 0
+    for process in [relay.process, *relay.process.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total / MIB
+
+
+def with_attachment(number: int, size: int) -> bytes:
+    header, _, text = make_message("ham", number).partition(b"\r\n\r\n")
+    attachment = base64.encodebytes(random.Random(number).randbytes(size * 57 // 78))
+    return stuff(
+        b"%s\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\n%s--b\n"
+        b"Content-Type: application/pdf\nContent-Transfer-Encoding: base64\n\n%s--b--\n"
+        % (header, text, attachment)
+    )
+
+
+async def send_together(port: int, message: bytes) -> None:
+    """No message ends before all have been sent, so the relay holds them all at once."""
+    all_sent = asyncio.Barrier(LARGE_MESSAGES)
+
+    async def send() -> None:
+        async with connect(port) as session:
+            await session.begin(message)
+            await all_sent.wait()
+            await session.finish()
+
+    await asyncio.gather(*(send() for _ in range(LARGE_MESSAGES)))
+
+
+async def measure_peak(relay: Server, message: bytes) -> float:
+    async with AsyncExitStack() as idle:
+        for _ in range(IDLE_SESSIONS):
+            await idle.enter_async_context(connect(relay.port))
+        peak = mebibytes(relay)
+        print(f"{peak:7.1f} MiB with {IDLE_SESSIONS:,} idle sessions")
+        sending = asyncio.create_task(send_together(relay.port, message))
+        while not sending.done():
+            peak = max(peak, await asyncio.to_thread(mebibytes, relay))
+            await asyncio.sleep(0.01)
+        await sending
+    return peak
+
+
+def peak_is_under_the_cap(folder: Path, model: Path) -> bool:
+    journal, message = folder / "journal", with_attachment(0, LARGE_BYTES)
+    with (
+        servers.sink(folder, journal) as next_hop,
+        servers.relay(folder, model, next_hop, WORKERS) as relay,
+    ):
+        asyncio.run(send_all(relay.port, varied_mail(range(1, 100)), sessions=8))
+        print(f"{mebibytes(relay):7.1f} MiB at rest, with {WORKERS} workers")
+        peak = asyncio.run(measure_peak(relay, message))
+        large = f"{LARGE_MESSAGES} messages of {len(message) / MIB:.0f} MiB"
+        print(f"{peak:7.1f} MiB at most, with {large} as well (cap: {PEAK_CAP_MIB})")
+        print(f"{mebibytes(relay):7.1f} MiB afterwards")
+    checksums = [arrival.checksum for arrival in read_journal(journal)]
+    if checksums.count(zlib.crc32(message)) != LARGE_MESSAGES:
+        raise click.ClickException("not all of the large messages arrived intact")
+    return peak <= PEAK_CAP_MIB
+
+
+def varied_mail(numbers: range) -> Iterator[bytes]:
+    """Each has words and a link never seen before, so that an unbounded cache would show."""
+    for number in numbers:
+        if number % 500 == 0:
+            yield with_attachment(number, MIB)
+            continue
+        words = random.Random(number).randbytes(80).hex(" ", 4)
+        novel = f"<p>{words}</p><a href='https://{number}.example.com/'>more</a>\r\n"
+        kind = "html" if number % 3 else "plain"
+        message = make_message("spam" if number % 2 else "ham", number)
+        yield stuff(f"Content-Type: text/{kind}\r\n".encode() + message + novel.encode())
+
+
+def memory_is_flat(folder: Path, model: Path, messages: int) -> bool:
+    step, readings = messages // READINGS, []
+    with (
+        servers.sink(folder) as next_hop,
+        servers.relay(folder, model, next_hop, WORKERS) as relay,
+    ):
+        for sent in range(step, messages + 1, step):
+            asyncio.run(send_all(relay.port, varied_mail(range(sent - step, sent)), sessions=8))
+            readings.append(mebibytes(relay))
+            print(f"{readings[-1]:7.1f} MiB after {sent:,} messages", flush=True)
+    growth = max(readings) - readings[0]
+    print(f"{growth:7.1f} MiB of growth past the first reading (cap: {GROWTH_CAP_MIB})")
+    return growth <= GROWTH_CAP_MIB
+
+
+@click.command(help=__doc__)
+@click.option("--messages", default=100_000, type=click.IntRange(READINGS), show_default=True)
+@click.option("--model", type=Path, help="Default: a small one, trained on made-up mail.")
+def main(messages: int, model: Path | None) -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        model = model.absolute() if model else servers.small_model(folder)
+        passed = [peak_is_under_the_cap(folder, model), memory_is_flat(folder, model, messages)]
+    sys.exit(0 if all(passed) else 1)
+
+
+if __name__ == "__main__":
+    main()

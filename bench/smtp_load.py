@@ -1,0 +1,164 @@
+"""An SMTP client and a sink, light enough to leave the CPU to the server between them.
+
+Both use loopback only. `python -m bench.smtp_load PORT [JOURNAL]` runs the sink.
+"""
+
+import asyncio
+import re
+import sys
+import time
+import zlib
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+LOOPBACK = "127.0.0.1"
+SENDER = "sender@example.org"
+END_OF_DATA = b"\r\n.\r\n"
+REPLY_SECONDS = 120
+LARGEST_MESSAGE = 128 << 20
+CHUNK = 1 << 18
+# Mail is most at risk just before and just after it is stored, so a journalling sink lingers there.
+STORING_SECONDS = 0.003
+ADDED_HEADERS = re.compile(rb"(?:X-Spam-[^\r\n]*\r\n)*")
+
+
+class RefusedError(Exception):
+    """The server gave a 4xx or 5xx reply."""
+
+    def __init__(self, reply: bytes) -> None:
+        super().__init__(reply.decode(errors="replace").strip())
+        self.is_permanent = reply.startswith(b"5")
+
+
+def stuff(message: bytes) -> bytes:
+    """A message as DATA carries it, without the final dot."""
+    lines = re.sub(rb"\r?\n", b"\r\n", message if message.endswith(b"\n") else message + b"\n")
+    return re.sub(rb"(?m)^\.", b"..", lines)
+
+
+class Session:
+    """An SMTP session. Its methods raise RefusedError, or OSError when the server is gone."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def command(self, line: str) -> None:
+        self._writer.write(f"{line}\r\n".encode())
+        await self.read_reply()
+
+    async def read_reply(self) -> None:
+        async with asyncio.timeout(REPLY_SECONDS):
+            while (line := await self._reader.readline())[3:4] == b"-":
+                pass
+        if not line.endswith(b"\n"):
+            raise ConnectionResetError("the server hung up")
+        if not line.startswith((b"2", b"3")):
+            raise RefusedError(line)
+
+    async def begin(self, stuffed: bytes, sender: str = SENDER) -> None:
+        """Send all of a message but its final dot."""
+        await self.command(f"MAIL FROM:<{sender}>")
+        await self.command("RCPT TO:<user@example.net>")
+        await self.command("DATA")
+        async with asyncio.timeout(REPLY_SECONDS):
+            for start in range(0, len(stuffed), CHUNK):
+                self._writer.write(stuffed[start : start + CHUNK])
+                await self._writer.drain()
+
+    async def finish(self) -> None:
+        await self.command(".")
+
+
+@asynccontextmanager
+async def connect(port: int) -> AsyncIterator[Session]:
+    reader, writer = await asyncio.open_connection(LOOPBACK, port)
+    try:
+        session = Session(reader, writer)
+        await session.read_reply()
+        await session.command("EHLO client.example.org")
+        yield session
+        await session.command("QUIT")
+    finally:
+        writer.close()
+
+
+async def send_all(port: int, messages: Iterable[bytes], sessions: int) -> list[float]:
+    """Send stuffed messages, one to a connection as Postfix does. Gives the seconds of each."""
+    waiting = iter(messages)
+    seconds = []
+
+    async def send_some() -> None:
+        for message in waiting:
+            started = time.perf_counter()
+            async with connect(port) as session:
+                await session.begin(message)
+                await session.finish()
+                seconds.append(time.perf_counter() - started)
+
+    await asyncio.gather(*(send_some() for _ in range(sessions)))
+    return seconds
+
+
+class Arrival(NamedTuple):
+    """A line of the sink's journal. The checksum leaves out the X-Spam headers on top."""
+
+    sender: str
+    checksum: int
+    added_headers: int
+
+
+def read_journal(path: Path) -> list[Arrival]:
+    lines = map(str.split, path.read_text().splitlines())
+    return [Arrival(sender, int(checksum), int(added)) for sender, checksum, added in lines]
+
+
+class Sink:
+    """Accepts all mail. With a journal, it notes each message there before it says 250."""
+
+    def __init__(self, journal: BinaryIO | None) -> None:
+        self._journal = journal
+
+    async def serve(self, port: int) -> None:
+        server = await asyncio.start_server(
+            self._attend, LOOPBACK, port, limit=LARGEST_MESSAGE, backlog=1024
+        )
+        await server.serve_forever()
+
+    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError, asyncio.IncompleteReadError):
+            writer.write(b"220 sink.example.net\r\n")
+            sender = b""
+            while (verb := (line := await reader.readuntil(b"\n"))[:4].upper()) != b"QUIT":
+                if verb == b"MAIL":
+                    sender = line.partition(b"<")[2].partition(b">")[0]
+                elif verb == b"DATA":
+                    writer.write(b"354 Go on\r\n")
+                    await self._store(sender, await reader.readuntil(END_OF_DATA))
+                elif verb == b"EHLO":
+                    writer.write(b"250-sink.example.net\r\n250-8BITMIME\r\n")
+                writer.write(b"250 PIPELINING\r\n" if verb == b"EHLO" else b"250 2.0.0 Ok\r\n")
+            writer.write(b"221 2.0.0 Bye\r\n")
+        writer.close()
+
+    async def _store(self, sender: bytes, data: bytes) -> None:
+        if not self._journal:
+            return
+        added = match[0] if (match := ADDED_HEADERS.match(data)) else b""
+        checksum = zlib.crc32(data[len(added) :].removesuffix(b".\r\n"))
+        await asyncio.sleep(STORING_SECONDS)
+        self._journal.write(b"%s %d %d\n" % (sender, checksum, added.count(b"\n")))
+        await asyncio.sleep(STORING_SECONDS)
+
+
+def run_sink(port: str, journal: str | None = None) -> None:
+    if not journal:
+        return asyncio.run(Sink(None).serve(int(port)))
+    # Unbuffered, so that SIGKILL loses no line.
+    with open(journal, "ab", buffering=0) as file:
+        return asyncio.run(Sink(file).serve(int(port)))
+
+
+if __name__ == "__main__":
+    run_sink(*sys.argv[1:])
