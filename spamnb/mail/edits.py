@@ -12,7 +12,7 @@ from functools import cache
 
 MAX_LINE = 998  # RFC 5322 2.1.1
 
-_EMPTY_LINE = re.compile(rb"\A\r?\n|\n\r?\n")
+_EMPTY_LINE = re.compile(rb"\n\r?\n")
 _REST_OF_FIELD = rb"(?s:.*?)(?:\n(?![ \t])|\Z)"
 # Postfix takes a line that starts with any white space, even a bare CR, for a continuation.
 _LEADING_LINES = re.compile(rb"(?:From |%s|\s)(?s:.*?)(?:\n(?!\s)|\Z)" % BOM_UTF8)
@@ -38,7 +38,9 @@ class Edits:
 
     def edit_header(self, header: bytes, newline: bytes) -> bytes:
         """The edited form of `message[:header_end(message)]`, for those who stream the body."""
-        header = _fields_named(self.remove_prefix).sub(b"", header)
+        # Most mail has none, and this search is much faster than the pattern's.
+        if self.remove_prefix.lower().encode() in header.lower():
+            header = _fields_named(self.remove_prefix).sub(b"", header)
         added = [f"{name}: {value}".encode("ascii") for name, value in self.add]
         if tag := self.subject_tag:
             header, subjects = _SUBJECT.subn(
@@ -56,9 +58,10 @@ class Edits:
 def header_end(message: bytes, within: int | None = None) -> int:
     """Where the first empty line starts; without one, how far the search went."""
     limit = len(message) if within is None else min(within, len(message))
-    if not (empty := _EMPTY_LINE.search(message, 0, limit)):
-        return limit
-    return 0 if empty[0] in (b"\n", b"\r\n") else empty.start() + 1
+    if message.startswith((b"\n", b"\r\n")):
+        return 0
+    empty = _EMPTY_LINE.search(message, 0, limit)
+    return empty.start() + 1 if empty else limit
 
 
 def line_end(message: bytes) -> bytes:

@@ -21,6 +21,8 @@ from spamnb.server.sockets import describe
 HOSTNAME = socket.gethostname().encode("ascii", "ignore") or b"localhost"
 # It stands in the greeting of all workers, so that a way round to ourselves is seen at once.
 INSTANCE = b"spamnb (%s)" % secrets.token_hex(4).encode()
+# Exim, as it comes, delays the mail after the tenth message of a connection.
+MAX_SHARED_MESSAGES = 10
 
 
 class Client(asyncio.Protocol):
@@ -36,6 +38,9 @@ class Client(asyncio.Protocol):
         self._failure: str | None = None
         self._may_write = True
         self._awaited = 1  # How many replies are due; the first is the greeting.
+        self._messages = 0
+        self._just_delivered = False
+        self._marked = False  # Servers count errors, and may remember XFORWARD.
 
     async def connect(self, host: str) -> str:
         """Connect by way of `host` and say hello. Returns the address that answered."""
@@ -69,6 +74,7 @@ class Client(asyncio.Protocol):
                 self._open, self, context, server_hostname=self._address.host
             )
             await self._hello()
+        self._check_in_step()
 
     async def _hello(self) -> None:
         lmtp = self._address.protocol == "lmtp"
@@ -81,8 +87,15 @@ class Client(asyncio.Protocol):
     def is_usable(self) -> bool:
         return not (self._failure or self._awaited or self._replies) and self._parser.is_empty
 
+    @property
+    def is_shareable(self) -> bool:
+        clean = self._just_delivered and not self._marked
+        return clean and self._messages < MAX_SHARED_MESSAGES and self.is_usable
+
     async def command(self, line: bytes) -> Reply:
+        self._just_delivered = False
         reply = await self._ask_in_time(line)
+        self._marked |= not reply.ok or line.startswith(b"XFORWARD")
         if reply.text.startswith(b"3"):
             raise HopError(f"it answered a command with {reply}")
         return reply
@@ -100,6 +113,9 @@ class Client(asyncio.Protocol):
             replies = await self._final_replies(due)
         finally:
             timer.cancel()
+        self._messages += 1
+        self._just_delivered = True
+        self._marked |= not all(reply.ok for reply in replies)
         return replies * recipients if due == 1 else replies
 
     async def _send_message(self, pieces: Iterable[bytes], due: int) -> None:

@@ -28,7 +28,7 @@ class Config:
         if settings.max_in_flight < settings.max_size:
             raise InputError("max_in_flight must not be below max_size")
         forward = forward_address(settings)
-        return cls(
+        config = cls(
             settings,
             tuple(map(_network, settings.allow_from)),
             forward,
@@ -36,6 +36,8 @@ class Config:
             _forward_tls(settings, forward),
             Scorer(settings),
         )
+        config.scorer.warm_up()
+        return config
 
     def allows(self, host: str) -> bool:
         """The access rule: loopback, and the networks of `allow_from`."""

@@ -11,6 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from spamnb.engine.policy import edits_for, format_score, should_reject
 from spamnb.engine.result import Result
@@ -26,6 +27,8 @@ SCORING_CPU_SECONDS = 2
 MAX_CHILDREN = 4
 PARTING_SECONDS = 1  # Once the service stops, an idle client has this long to say goodbye.
 MAX_LOGGED_REPLY = 500
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,10 +109,11 @@ class Session:
         """Start the clock of `idle_timeout`."""
         self._heard, self._message_due = time.monotonic(), math.inf
 
-    def expect_message(self) -> None:
-        """Start the clock of `data_timeout` as well."""
-        self._heard = time.monotonic()
-        self._message_due = self._heard + self.settings.data_timeout
+    def expect_message(self, *, silent: bool = False) -> None:
+        """Start the clock of `data_timeout` as well, or alone if the client may be `silent`."""
+        now = time.monotonic()
+        self._heard = math.inf if silent else now
+        self._message_due = now + self.settings.data_timeout
 
     def heard(self) -> None:
         """More of the message came, so the client is not idle."""
@@ -158,20 +162,25 @@ class Session:
         self.service.board.add(Gauge.IN_FLIGHT, -self._held)
         self._held = 0
 
+    async def offload(
+        self, work: Callable[[], T], size: int, cpu_seconds: float = SCORING_CPU_SECONDS
+    ) -> T:
+        """Do pure work on `size` bytes, in a child if they are many. Raises OffloadError."""
+        if size <= INLINE_BYTES:
+            return work()
+        async with self.service.children:
+            return await in_child(work, cpu_seconds)
+
     async def judge(self, message: bytes, *, explain: bool = False) -> Judgement:
         """Score a message and apply the policy. It never fails, and stops the clock."""
         self.stop_clock()
         self._judged_from = time.monotonic()
         config, board = self.service.config, self.service.board
         score = partial(config.scorer.score, message, explain=explain)
-        if len(message) <= INLINE_BYTES:
-            result = score()
-        else:
-            try:
-                async with self.service.children:
-                    result = await in_child(score, SCORING_CPU_SECONDS)
-            except OffloadError:
-                result = Result.unscored("scoring took too long or failed")
+        try:
+            result = await self.offload(score, len(message))
+        except OffloadError:
+            result = Result.unscored("scoring took too long or failed")
         seconds = time.monotonic() - self._judged_from
         board.add(result.verdict)
         board.add(Tally.SCORING_SECONDS, seconds)
@@ -179,18 +188,17 @@ class Session:
         settings = config.settings
         return Judgement(result, edits_for(result, settings), should_reject(result, settings))
 
-    async def edit(self, message: bytes, edits: Edits) -> tuple[bytes, memoryview]:
+    async def edit(
+        self, message: bytes, edits: Edits, newline: bytes | None = None
+    ) -> tuple[bytes, memoryview]:
         """The edited header, and the rest without a copy. Raises OffloadError."""
 
         def edit_header() -> tuple[bytes, int]:
             end = header_end(message)
-            return edits.edit_header(message[:end], line_end(message)), end
+            return edits.edit_header(message[:end], newline or line_end(message)), end
 
-        if header_end(message, within=INLINE_BYTES) < INLINE_BYTES:
-            header, end = edit_header()
-        else:
-            async with self.service.children:
-                header, end = await in_child(edit_header, WALL_SECONDS)
+        size = header_end(message, within=2 * INLINE_BYTES)
+        header, end = await self.offload(edit_header, size, WALL_SECONDS)
         return header, memoryview(message)[end:]
 
     def record(self, message: bytes, result: Result | None, outcome: Outcome, reply: str) -> None:

@@ -37,7 +37,6 @@ def serve(load_settings: Callable[[], Settings]) -> signal.Signals:
     # What is imported before the fork, the workers share.
     for address in addresses:
         load_listener(address.protocol)
-    config.scorer.warm_up()
     signals = Signals()
     with listening(addresses, config.settings.socket_mode) as listeners:
         _prepare(config)

@@ -15,6 +15,7 @@ from spamnb.server.maildir import MaildirHop
 
 OFFER_SECONDS = 1
 LOOKUP_SECONDS = 60
+SHARE_SECONDS = 0.25
 
 
 class Forwarder:
@@ -30,6 +31,22 @@ class Forwarder:
         self._asking = asyncio.Lock()
         self._asked = self._looked_up = -math.inf
         self._host = self.address.host
+        self._shared: dict[Hop, asyncio.TimerHandle] = {}
+
+    def share(self, hop: Hop) -> None:
+        """Keep a connection for a moment, for the next client."""
+        self._shared[hop] = asyncio.get_running_loop().call_later(SHARE_SECONDS, self._drop, hop)
+
+    def take_shared(self) -> Hop | None:
+        if not self._shared:
+            return None
+        hop, timer = self._shared.popitem()
+        timer.cancel()
+        return hop
+
+    def _drop(self, hop: Hop) -> None:
+        del self._shared[hop]
+        hop.close()
 
     async def update_extensions(self) -> Hop | None:
         """Ask the next hop, unless it was just asked, and return the connection if one was made.
@@ -46,13 +63,13 @@ class Forwarder:
                 return None
 
     async def connect(self) -> Hop:
+        local = self.address.protocol == MAILDIR
         try:
-            hop = MaildirHop(self.address.path) if self.address.protocol == MAILDIR else None
-            opened = hop or await self._connect_to_server()
+            hop = MaildirHop(self.address.path) if local else await self._connect_to_server()
         finally:
             self._asked = time.monotonic()
-        self.extensions = opened.extensions
-        return opened
+        self.extensions = hop.extensions
+        return hop
 
     async def _connect_to_server(self) -> Hop:
         if time.monotonic() - self._looked_up > LOOKUP_SECONDS:

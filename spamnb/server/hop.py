@@ -19,6 +19,10 @@ class Hop(Protocol):
     @property
     def is_usable(self) -> bool: ...
 
+    @property
+    def is_shareable(self) -> bool:
+        """Whether nothing that one client did could bear on the next."""
+
     async def command(self, line: bytes) -> Reply: ...
 
     async def deliver(self, pieces: Iterable[bytes], recipients: int, spam: bool) -> list[Reply]:

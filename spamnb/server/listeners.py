@@ -19,6 +19,8 @@ class Kind(NamedTuple):
 KINDS = {
     "smtp": Kind("spamnb.server.smtp:SMTP_LISTENER", forwards=True),
     "lmtp": Kind("spamnb.server.smtp:LMTP_LISTENER", forwards=True),
+    "milter": Kind("spamnb.server.milter:LISTENER"),
+    "spamd": Kind("spamnb.server.spamd:LISTENER"),
 }
 METRICS = {"http": Kind("spamnb.server.metrics:LISTENER")}
 

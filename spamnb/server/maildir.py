@@ -25,6 +25,7 @@ PARTS = ("tmp", "new", "cur")
 
 class MaildirHop:
     is_usable = True
+    is_shareable = False
 
     def __init__(self, path: str) -> None:
         self._path = Path(path)

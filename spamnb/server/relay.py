@@ -7,6 +7,7 @@ next hop has said so. Whenever the next hop fails, the reply is temporary.
 import asyncio
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from spamnb.engine.result import Verdict
@@ -67,7 +68,7 @@ class Relay:
             return replies.NOT_OFFERED
         if refusal := self._refuse_to_begin(line, _XFORWARD):
             return refusal
-        reply = await self._connect() or await self._pass(line)
+        reply = await self._begin(line, line)
         if reply.ok and (origin := _ORIGIN.search(line)):
             self._session.origin = origin[1]
         return reply
@@ -78,10 +79,7 @@ class Relay:
         size, without_size = split_size(line)
         if size > self._session.settings.max_size:
             return AT_LIMIT[self._session.refuse(Limit.SIZE)]
-        if refusal := await self._connect():
-            return refusal
-        # We offer SIZE for our own limit, also before a next hop that would refuse the parameter.
-        reply = await self._pass(line if b"SIZE" in self._forwarder.extensions else without_size)
+        reply = await self._begin(line, without_size)
         self._transaction.has_sender = self._session.busy = reply.ok
         return reply
 
@@ -146,6 +144,11 @@ class Relay:
         self.close()
 
     def close(self) -> None:
+        # Under load, a new connection for each message is a third of the cost.
+        sessions = self._session.service.sessions
+        if self._hop and self._hop.is_shareable and any(each.busy for each in sessions):
+            self._forwarder.share(self._hop)
+            self._hop = None
         self._hang_up()
         self._end_transaction()
 
@@ -158,23 +161,34 @@ class Relay:
             return AT_LIMIT[Limit.STOP]
         return None if syntax.fullmatch(line) else replies.BAD_SYNTAX
 
-    async def _connect(self) -> Reply | None:
-        """Have a connection for this transaction, or say why not."""
+    async def _begin(self, line: bytes, without_size: bytes) -> Reply:
+        """Pass on a command that may be the first of a transaction."""
         if self._transaction.pinned:
-            return None
+            assert self._hop
+            return await self._pass(line if b"SIZE" in self._hop.extensions else without_size)
         self._cancel_spare_timer()
-        forwarder = self._current_forwarder()
-        if not (self._hop and self._hop.is_usable and forwarder is self._forwarder):
+        if (forwarder := self._current_forwarder()) is not self._forwarder:
             self._hang_up()
             self._forwarder = forwarder
-            try:
-                self._hop = await forwarder.connect()
-            except HopError as error:
-                return self._fail(error)
-        if not honours(self._hop.extensions, self._promised or {}):
+        # The next hop may be closing a connection that has been lying idle. Then open another.
+        if used := self._hop or forwarder.take_shared():
+            with suppress(HopError):
+                reply = await self._begin_on(used, line, without_size)
+                if not reply.text.startswith(b"421"):
+                    return reply
+            self._hang_up()
+        try:
+            return await self._begin_on(await forwarder.connect(), line, without_size)
+        except HopError as error:
+            return self._fail(error)
+
+    async def _begin_on(self, hop: Hop, line: bytes, without_size: bytes) -> Reply:
+        self._hop = hop
+        if not honours(hop.extensions, self._promised or {}):
             return replies.OFFER_CHANGED
         self._transaction = Transaction(pinned=True)
-        return None
+        # We offer SIZE for our own limit, also before a next hop that would refuse the parameter.
+        return await hop.command(line if b"SIZE" in hop.extensions else without_size)
 
     async def _pass(self, line: bytes) -> Reply:
         assert self._hop
@@ -187,7 +201,7 @@ class Relay:
         assert self._hop
         recipients, answers = self._transaction.recipients, []
         try:
-            pieces = in_pieces(*await self._session.edit(message, judgement.edits))
+            pieces = in_pieces(*await self._session.edit(message, judgement.edits, b"\r\n"))
             spam = judgement.result.verdict is Verdict.SPAM
             answers = await self._hop.deliver(pieces, recipients, spam)
         except HopError as error:

@@ -15,7 +15,6 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple, NoReturn
 
-from spamnb.errors import SpamnbError
 from spamnb.server.board import Board, Gauge, Tally
 from spamnb.server.config import Config
 from spamnb.server.core import Service
@@ -123,7 +122,8 @@ class Supervisor:
         scorer, reported = self._config.scorer, self._model_reported
         try:
             changed = scorer.refresh()
-        except SpamnbError as error:
+        except Exception as error:
+            # However the model is damaged, the mail goes on.
             if reported is None or time.monotonic() - reported >= REMINDER_SECONDS:
                 self._model_reported = time.monotonic()
                 log(f"error: {error}; the last good model keeps serving")
@@ -138,7 +138,7 @@ class Supervisor:
         notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             self._config = self._reload(self._config)
-        except (SpamnbError, OSError) as error:
+        except Exception as error:
             log(f"error: {error}; the old settings stay in force")
         else:
             for child in self._children.values():

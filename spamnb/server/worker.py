@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 
-from spamnb.errors import SpamnbError
 from spamnb.server.board import Gauge, Limit, Tally
 from spamnb.server.config import Config
 from spamnb.server.core import Service
@@ -83,7 +82,7 @@ class Worker:
                 elif await loop.run_in_executor(thread, service.config.scorer.refresh):
                     service.board.add(Tally.MODEL_LOADS)
                 service.model_problem = None
-            except SpamnbError as error:
+            except Exception as error:
                 # The parent meets the same error, and logs it once for all.
                 service.model_problem = str(error)
             service.board.set(Gauge.MODEL_FAILING, service.model_problem is not None)
