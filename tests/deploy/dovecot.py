@@ -85,9 +85,8 @@ class Dovecot(Daemon):
         (folder / name).write_text(deployed(f"dovecot/{name}", substitutes))
 
     def start(self):
-        # Without these two names Dovecot asks DNS for them.
-        names = {"DOVECOT_HOSTNAME": "mx", "DOVECOT_HOSTDOMAIN": f"mx.{DOMAIN}"}
-        environment = os.environ | names
+        # Dovecot looks its own name up, and this one needs no DNS.
+        environment = os.environ | {"DOVECOT_HOSTNAME": "localhost"}
         sievec = [need_program("sievec"), "-c", self.config, self.scripts]
         subprocess.run(sievec, env=environment, check=True)
         command = [need_program("dovecot"), "-F", "-c", self.config]
