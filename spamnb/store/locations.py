@@ -1,9 +1,25 @@
 """Picks the store for a model's location."""
 
+import re
+from importlib.util import find_spec
+
+from spamnb.errors import InputError
 from spamnb.store.interface import Store
 from spamnb.store.sqlite import SqliteStore
 
+# Also a mistyped URL: taken for a path, it would be printed with its password.
+_URL = re.compile(r"://|(^|/)redis(s|\+unix)?:/|^redis\S{0,5}//|:[^/]*@|[?&]password=", re.I)
+
 
 def open_store(location: str) -> Store:
-    """The store at a path. Nothing is read or made yet."""
-    return SqliteStore(location)
+    """The store at a path or a Redis URL. The model is neither read nor made yet."""
+    if not _URL.search(location):
+        return SqliteStore(location)
+    from spamnb.store.redis_address import parse_address
+
+    address = parse_address(location)
+    if not find_spec("redis"):
+        raise InputError("a model in Redis needs the redis extra: pip install 'spamnb[redis]'")
+    from spamnb.store.redis import RedisStore
+
+    return RedisStore(address)

@@ -1,0 +1,122 @@
+"""The Lua scripts that make every change to a model in Redis. Redis runs each as one step.
+
+A model's keys all start with `spamnb:NAME:`.
+
+    format          the version of this layout
+    revision        a random word, new with each commit
+    lessons         hash: a message's identity -> every account's lesson on it
+    messages        how many fields `lessons` should have
+    section:NAME    a section; with `bookmark:ACCOUNT`, the "parts"
+    parts           set: the names of the parts
+    lease           there while a writer is alive
+    writer          the token of the last to take the lease; all other tokens are refused
+    staged-lessons, staged-parts, staged:PART
+                    a commit on its way in, which readers never see
+    pending         hash: committed changes, not yet merged into `lessons`; "" removes
+
+A full Redis refuses a script only if its first write needs memory, and never stops one later.
+So the scripts that stage begin with such a write, and all others with one that needs none.
+"""
+
+_PRELUDE = """
+local prefix, token = ARGV[1], ARGV[2]
+local function call(command, key, ...) return redis.call(command, prefix .. key, ...) end
+local function has(key) return call('EXISTS', key) == 1 end
+local function rename(old, new) call('RENAME', old, prefix .. new) end
+local function drop_staged()
+    for _, part in ipairs(call('SMEMBERS', 'staged-parts')) do call('UNLINK', 'staged:' .. part) end
+    call('UNLINK', 'staged-parts')
+    call('UNLINK', 'staged-lessons')
+    call('UNLINK', 'staged-revision')
+end
+"""
+# A script with this start answers nil to a writer that has been replaced.
+_FENCED = _PRELUDE + "if call('GET', 'writer') ~= token then return nil end"
+
+# Takes the format version.
+CREATE = f"""{_PRELUDE}
+if not has('format') then
+    redis.call('MSET', prefix .. 'format', ARGV[3], prefix .. 'revision', token)
+end
+"""
+
+# Takes the lease's milliseconds.
+ACQUIRE = f"""{_PRELUDE}
+if has('lease') or not has('format') then return 0 end
+drop_staged()
+call('SET', 'writer', token)
+call('SET', 'lease', token, 'PX', ARGV[3])
+return 1
+"""
+
+RENEW = f"""{_FENCED}
+call('UNLINK', 'lease')
+return call('SET', 'lease', token, 'PX', ARGV[3])
+"""
+
+RELEASE = f"""{_FENCED}
+drop_staged()
+call('UNLINK', 'writer')
+return call('UNLINK', 'lease')
+"""
+
+# Takes identities and their records, in turn.
+STAGE_LESSONS = f"""{_FENCED}
+return call('HSET', 'staged-lessons', unpack(ARGV, 3))
+"""
+
+# Takes names and their values, in turn.
+STAGE_PARTS = f"""{_FENCED}
+for i = 3, #ARGV, 2 do
+    call('SADD', 'staged-parts', ARGV[i])
+    call('SET', 'staged:' .. ARGV[i], ARGV[i + 1])
+end
+return 1
+"""
+
+STAGE_REVISION = f"""{_FENCED}
+return call('SET', 'staged-revision', token)
+"""
+
+# The commit. It takes "clear" or "keep", and moves no data, so its time does not depend on size.
+PUBLISH = f"""{_FENCED}
+rename('staged-revision', 'revision')
+local function drop(part)
+    call('UNLINK', part)
+    call('SREM', 'parts', part)
+end
+if ARGV[3] == 'clear' then
+    for _, part in ipairs(call('SMEMBERS', 'parts')) do drop(part) end
+    call('UNLINK', 'lessons')
+    call('UNLINK', 'messages')
+end
+for _, part in ipairs(call('SMEMBERS', 'staged-parts')) do
+    rename('staged:' .. part, part)
+    call('SADD', 'parts', part)
+    if part:find('^bookmark:') and call('STRLEN', part) == 0 then drop(part) end
+end
+call('UNLINK', 'staged-parts')
+if has('staged-lessons') and has('lessons') then
+    rename('staged-lessons', 'pending')
+elseif has('staged-lessons') then
+    rename('staged-lessons', 'lessons')
+    call('INCRBY', 'messages', call('HLEN', 'lessons'))
+end
+return 1
+"""
+
+# Takes a cursor and a count, and answers with the next cursor.
+MERGE = f"""{_FENCED}
+local cursor, found = unpack(call('HSCAN', 'pending', ARGV[3], 'COUNT', ARGV[4]))
+local growth = 0
+for i = 1, #found, 2 do
+    call('HDEL', 'pending', found[i])
+    if found[i + 1] == '' then
+        growth = growth - call('HDEL', 'lessons', found[i])
+    else
+        growth = growth + call('HSET', 'lessons', found[i], found[i + 1])
+    end
+end
+if growth ~= 0 then call('INCRBY', 'messages', growth) end
+return cursor
+"""
