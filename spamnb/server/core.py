@@ -3,7 +3,6 @@
 A worker has one Service, and each of its clients a Session. Neither knows any protocol.
 """
 
-import asyncio
 import json
 import math
 import time
@@ -19,12 +18,10 @@ from spamnb.mail.edits import Edits, header_end, line_end
 from spamnb.server.board import SCORING_BUCKETS, Board, Gauge, Limit, Outcome, Tally
 from spamnb.server.config import Config
 from spamnb.server.log import log, message_id, word
-from spamnb.server.offload import WALL_SECONDS, OffloadError, in_child
+from spamnb.server.offload import INLINE_BYTES, WALL_SECONDS, Offloader, OffloadError
 from spamnb.settings import Settings
 
-INLINE_BYTES = 64 << 10  # No message of this size takes long enough to be worth a fork.
 SCORING_CPU_SECONDS = 2
-MAX_CHILDREN = 4
 PARTING_SECONDS = 1  # Once the service stops, an idle client has this long to say goodbye.
 MAX_LOGGED_REPLY = 500
 
@@ -45,7 +42,7 @@ class Service:
         self.sessions: set[Session] = set()
         self.stopping = False
         self.model_problem: str | None = None
-        self.children = asyncio.Semaphore(MAX_CHILDREN)
+        self.offloader = Offloader()
 
     def cut_off_late_sessions(self) -> None:
         """One sweep a few times a second is cheaper than a timer for each command."""
@@ -165,11 +162,8 @@ class Session:
     async def offload(
         self, work: Callable[[], T], size: int, cpu_seconds: float = SCORING_CPU_SECONDS
     ) -> T:
-        """Do pure work on `size` bytes, in a child if they are many. Raises OffloadError."""
-        if size <= INLINE_BYTES:
-            return work()
-        async with self.service.children:
-            return await in_child(work, cpu_seconds)
+        """Do pure work on `size` bytes without holding up others. Raises OffloadError."""
+        return await self.service.offloader.run(work, size, cpu_seconds)
 
     async def judge(self, message: bytes, *, explain: bool = False) -> Judgement:
         """Score a message and apply the policy. It never fails, and stops the clock."""

@@ -7,13 +7,24 @@ copy, can be cut off, and takes no session with it if it crashes.
 import asyncio
 import gc
 import io
+import math
 import os
 import pickle
 import signal
 import socket
+import time
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
+INLINE_BYTES = 128 << 10  # Ordinary mail of this size costs less than a fork.
+# Work of that size can still be made slow. After one such, only the smallest runs inline.
+SLOW_SECONDS = 0.05
+WARY_SECONDS = 10
+WARY_INLINE_BYTES = 8 << 10
+# Each range of sizes has its own children, so that a newsletter never waits behind huge mail.
+LANES = (INLINE_BYTES, 512 << 10, 4 << 20, math.inf)
+CHILDREN_PER_LANE = 2
 WALL_SECONDS = 60
 _CHUNK = 256 << 10
 
@@ -22,6 +33,27 @@ T = TypeVar("T")
 
 class OffloadError(Exception):
     """The child could not start, crashed, or ran out of time."""
+
+
+class Offloader:
+    """Chooses between the event loop and a child, and bounds the number of children."""
+
+    def __init__(self) -> None:
+        self._lanes = [asyncio.Semaphore(CHILDREN_PER_LANE) for _ in LANES]
+        self._wary_until = -math.inf
+
+    async def run(self, work: Callable[[], T], size: int, cpu_seconds: float) -> T:
+        wary = time.monotonic() < self._wary_until
+        if size > (WARY_INLINE_BYTES if wary else INLINE_BYTES):
+            async with self._lanes[bisect_left(LANES, size)]:
+                return await in_child(work, cpu_seconds)
+        if size <= WARY_INLINE_BYTES:
+            return work()
+        start = time.thread_time()
+        answer = work()
+        if time.thread_time() - start > SLOW_SECONDS:
+            self._wary_until = time.monotonic() + WARY_SECONDS
+        return answer
 
 
 async def in_child(work: Callable[[], T], cpu_seconds: float) -> T:
