@@ -4,24 +4,16 @@ import os
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
-from typing import NamedTuple
 
 from spamnb.engine.ledger import copy_rank
-from spamnb.engine.lessons import make_lesson
-from spamnb.settings import MIB, Settings
+from spamnb.engine.making import Example, make_lessons
+from spamnb.engine.making import Taught as Taught
+from spamnb.settings import Settings
 from spamnb.sources.files import MailFile, Message, Skipped, read_file
 from spamnb.sources.marks import Marks
 from spamnb.sources.paths import check_paths, list_path
 from spamnb.sources.roles import Role, folder_of_labels, role_of
-from spamnb.store.lesson import NO_ACCOUNT, Label, Lesson
-
-# Workers take about as long to start as a few thousand messages take to read.
-_READ_ALONE = 10_000
-# One process reads the files, and it cannot feed more workers than this.
-_USEFUL_JOBS = 6
-_BATCH_SIZE = 2 * MIB
-_BATCH_MESSAGES = 250
+from spamnb.store.lesson import NO_ACCOUNT, Label
 
 
 class Observer:
@@ -41,20 +33,6 @@ class Observer:
 
     def working(self, activity: str) -> None:
         """The reading is over, and a step of unknown length begins."""
-
-
-class Example(NamedTuple):
-    """A message, and what it is to teach."""
-
-    source: str
-    data: bytes
-    label: Label
-    account: str
-
-
-class Taught(NamedTuple):
-    source: str
-    lesson: Lesson
 
 
 @dataclass
@@ -147,59 +125,6 @@ def read_messages(file: MailFile, settings: Settings, observer: Observer) -> Ite
         else:
             observer.read(file.path, len(item.data))
             yield item
-
-
-def make_lessons(
-    examples: Iterator[Example], settings: Settings, jobs: int | None
-) -> Iterator[Taught]:
-    """Each example's lesson, in order. With `jobs` None, only a long run starts workers."""
-    if jobs in (None, 1):
-        alone = islice(examples, None if jobs else _READ_ALONE)
-        yield from (_teach(example, settings) for example in alone)
-    batches = _batches(examples)
-    if first := next(batches, None):
-        yield from _teach_in_parallel(chain([first], batches), settings, jobs)
-
-
-def _teach_in_parallel(
-    batches: Iterator[list[Example]], settings: Settings, jobs: int | None
-) -> Iterator[Taught]:
-    import signal
-
-    from joblib import Parallel, cpu_count, delayed
-
-    parallel = Parallel(
-        n_jobs=min(jobs or cpu_count(), cpu_count() if jobs else _USEFUL_JOBS),
-        return_as="generator",
-        batch_size=1,
-        # Ctrl-C reaches the workers too, and each would print a traceback.
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
-    )
-    for taught in parallel(delayed(_teach_all)(batch, settings) for batch in batches):
-        yield from taught
-
-
-def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
-    batch: list[Example] = []
-    size = 0
-    for example in examples:
-        batch.append(example)
-        size += len(example.data)
-        if size >= _BATCH_SIZE or len(batch) == _BATCH_MESSAGES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _teach(example: Example, settings: Settings) -> Taught:
-    source, data, label, account = example
-    return Taught(source, make_lesson(data, label, account, settings))
-
-
-def _teach_all(examples: list[Example], settings: Settings) -> list[Taught]:
-    return [_teach(example, settings) for example in examples]
 
 
 def settle(lessons: Iterable[Taught], settings: Settings, observer: Observer) -> Gathered:

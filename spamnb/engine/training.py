@@ -1,21 +1,15 @@
 """One run of `train` or `forget`: reads the mail, then changes the model in one transaction."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from spamnb.engine.gathering import (
-    Example,
-    Gathered,
-    Observer,
-    PathReader,
-    labelled_examples,
-    make_lessons,
-    settle,
-)
-from spamnb.engine.learning import Changes, Learner, Outcome
+from spamnb.engine.gathering import Gathered, Observer, PathReader, labelled_examples, settle
+from spamnb.engine.learning import FEW_MESSAGES, Changes, Learner, Outcome
 from spamnb.engine.lessons import identify
+from spamnb.engine.making import Example, make_lessons
 from spamnb.engine.survey import Survey, Tally
 from spamnb.errors import InputError
 from spamnb.settings import Settings
@@ -23,9 +17,6 @@ from spamnb.sources.accounts import Account, check_mailboxes, find_accounts
 from spamnb.sources.paths import check_paths
 from spamnb.sources.roles import is_called
 from spamnb.store.lesson import NO_ACCOUNT
-
-# More than this many messages are worth a full fit.
-FEW_MESSAGES = 20
 
 
 @dataclass(frozen=True)
@@ -119,8 +110,10 @@ class Trainer:
             survey.read_again(gathered.disputed)
             if (latest := survey.bookmarks()) != earlier[survey.account]:
                 bookmarks[survey.account] = latest
+        # One time for the whole run, or the mail that was read first would expire first.
+        now = time.time()
         changes = Changes(
-            learn=[taught.lesson for taught in gathered.taught],
+            learn=[taught.lesson._replace(time=now) for taught in gathered.taught],
             bookmarks=bookmarks,
             bulk=len(gathered.taught) + gathered.copies + gathered.overflow > FEW_MESSAGES,
         )

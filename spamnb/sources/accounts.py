@@ -90,6 +90,9 @@ def account_name(path: str) -> str:
     It depends on the account's absolute path alone, not on the root where the search began.
     """
     names = [name for name in path.split(os.sep) if name] or [os.sep]
+    # Inbox and Junk, given one by one, are still one account, or a move would not relabel.
+    if len(names) > 1 and is_usual_folder(_without_suffix(names[-1])):
+        names.pop()
     while len(names) > 1 and names[-1].lower() in _IMPERSONAL_NAMES:
         names.pop()
     name = _without_suffix(names[-1])

@@ -27,6 +27,10 @@ _FOREIGN = (
     (rb"CRYPTED\x03\x07", f"encrypted by Dovecot; {_EXPORT}"),
     (rb"// <!-- <mdb:mork", "a Thunderbird index; the mail is in the file without .msf"),
     (rb"\xff\xfe|\xfe\xff", "UTF-16 text; save it as UTF-8"),
+    (
+        rb"(?:From |[\w-]+:)[^\r\n]*\r[\w \t](?!.*\n)",
+        "lines end in CR alone; save it with LF",
+    ),
     (rb"%PDF-\d", "a PDF document, not mail"),
     # Real spam has control bytes too, but it starts with a header.
     (rb"(?!(?:\xef\xbb\xbf)?[\w-]+:|From ).*?[\x00-\x06]", "binary data, not mail"),

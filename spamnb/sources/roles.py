@@ -113,8 +113,11 @@ def is_inbox(name: str) -> bool:
 
 def is_usual_folder(name: str) -> bool:
     """Whether mail programs call a folder so, which sets it apart from an account."""
-    levels = [_letters(level) for level in _levels(name)]
-    return bool(levels) and (levels[0] in _NAMESPACES or (len(levels) == 1 and levels[0] in _ROLES))
+    top, *below = _levels(name) or [""]
+    if is_inbox(top) or top in ("[gmail]", "[google mail]"):
+        return True
+    # Addresses such as contacts@ and notes@ are common.
+    return not below and _ROLES.get(_letters(top), Role.NOT_MAIL) is not Role.NOT_MAIL
 
 
 def is_called(folder: str, name: str) -> bool:

@@ -6,7 +6,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
+import psutil
 import pytest
+from joblib import cpu_count
 
 from tests.sources.stored import SEPARATOR, mbox_of, messages, write
 from tests.support import SPAMNB, make_maildir, make_message, need_program, wait_for
@@ -174,3 +176,18 @@ def test_watch_follows_moves_into_new_folders_and_accounts(maildir, tmp_path):
         assert watcher.wait(60) == 130
     finally:
         watcher.kill()
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_trainer_leaves_no_worker_and_no_model(model, stop, code):
+    if cpu_count() < 2:
+        pytest.skip("needs two cores")
+    command = [SPAMNB, "train", "--ham", "-", "--jobs", "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as trainer:
+        trainer.stdin.write(mbox_of(messages("ham", 2000)))
+        trainer.stdin.flush()
+        wait_for(lambda: len(psutil.Process(trainer.pid).children()) >= 2)
+        trainer.send_signal(stop)
+        # Standard error closes only when every worker has gone.
+        assert b"Traceback" not in trainer.communicate(timeout=60)[1]
+    assert (trainer.returncode, model.exists()) == (code, False)

@@ -1,8 +1,7 @@
-from spamnb.engine.learning import Changes, Learner
-from spamnb.engine.lessons import make_lesson
-
 from spamnb.engine import following
 from spamnb.engine.gathering import Observer
+from spamnb.engine.learning import Changes, Learner
+from spamnb.engine.lessons import make_lesson
 from spamnb.engine.training import Request, Trainer
 from spamnb.errors import TemporaryError
 from spamnb.settings import Settings

@@ -2,10 +2,10 @@ import os
 from collections import Counter
 
 import pytest
-from spamnb.engine.learning import Learner
 
 from spamnb.engine import bookmarks
 from spamnb.engine.gathering import Observer
+from spamnb.engine.learning import Learner
 from spamnb.engine.training import Request, Trainer
 from spamnb.errors import InputError
 from spamnb.settings import Settings

@@ -49,6 +49,7 @@ def test_an_account_has_one_name_from_every_root(tmp_path):
     [
         ("/home/alice/Maildir", "alice"),
         ("/var/mail/alice", "alice"),
+        ("/home/alice/mail/Junk.mbox", "alice"),
         ("/srv/example.org/alice@example.org/mail", "alice@example.org"),
         ("/srv/caf\udce9", "caf\\udce9"),
     ],
@@ -57,9 +58,9 @@ def test_account_names(path, name):
     assert account_name(path) == name
 
 
-def test_the_address_spam_is_an_account_among_others(tmp_path):
-    maildirs(tmp_path, "alice", "alice/.Junk", "spam")
-    assert find(tmp_path) == {"alice": ["INBOX", "Junk"], "spam": ["spam"]}
+def test_accounts_whose_names_look_like_folders(tmp_path):
+    site = maildirs(tmp_path / "site", "gmail", "gmail/.Junk", "contacts", "spam")
+    assert find(site) == {"gmail": ["INBOX", "Junk"], "contacts": ["INBOX"], "site": ["spam"]}
 
 
 def test_a_thunderbird_profile(tmp_path):

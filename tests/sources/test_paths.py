@@ -156,6 +156,7 @@ def zipped(content):
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), "Outlook .msg"),
         (b"!BDN" + bytes(500), "Outlook .pst"),
         (b"512       \n" + ONE, ".emlx"),
+        (ONE.replace(b"\n", b""), "CR alone"),
         (ONE.decode().encode("utf-16"), "UTF-16"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary"),
     ],
