@@ -1,0 +1,139 @@
+"""`spamnb filter`: one message from stdin to stdout, with the headers added.
+
+It exits 0 when the whole message was written and 75 when it was not. Mail servers bounce on other
+codes, so whatever else goes wrong only marks the message `unscored`.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from spamnb.cli.options import CUTS, READING, SettingsSource, with_settings
+from spamnb.cli.output import warn
+from spamnb.engine.policy import edits_for
+from spamnb.engine.result import Result
+from spamnb.errors import InputError, SpamnbError
+from spamnb.mail.edits import header_end
+from spamnb.settings import DECLARED, MIB, Settings
+
+USAGE_ERROR = "spamnb.usage_error"
+
+
+class ForgivingCommand(click.Command):
+    """Runs even on a wrong command line, with what could be read of it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError as error:
+            ctx.meta[USAGE_ERROR] = error
+            ctx.resilient_parsing = ctx.ignore_unknown_options = True
+            return super().parse_args(ctx, args)
+
+
+@click.command(cls=ForgivingCommand)
+@with_settings(*READING, *CUTS)
+def filter(source: SettingsSource) -> None:
+    """Add the headers to one message, from stdin to stdout.
+
+    For procmail, maildrop, fdm and Sieve. A message that cannot be scored still comes out whole,
+    marked "unscored". The exit code is 0, or 75 if the message could not be written.
+    """
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        _pass_through(source)
+    except BaseException as error:
+        _complain(f"the message was not written: {_cause(error)}")
+        sys.exit(os.EX_TEMPFAIL)
+
+
+def _pass_through(source: SettingsSource) -> None:
+    if sys.stdin is None or sys.stdout is None:
+        raise InputError("stdin or stdout is closed")
+    settings, result = _load(source)
+    chunks = iter(partial(os.read, sys.stdin.fileno(), MIB), b"")
+    start = _read_past(settings.max_size, chunks)
+    if len(start) > settings.max_size:
+        result = result or _unscored(f"the message is over max_size, {settings.max_size} bytes")
+        if header_end(start) == len(start):
+            start += b"".join(chunks)
+    edits = edits_for(result or _score(start, settings), settings)
+    # Not sys.stdout, which would try a failed write again at exit, and change the exit code.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        output.write(edits.apply(start))
+        output.writelines(chunks)
+
+
+def _read_past(size: int, chunks: Iterator[bytes]) -> bytes:
+    """All the chunks, or the first that together exceed `size`."""
+    start = bytearray()
+    for chunk in chunks:
+        start += chunk
+        if len(start) > size:
+            break
+    return bytes(start)
+
+
+def _load(source: SettingsSource) -> tuple[Settings, Result | None]:
+    """The settings; if they are wrong, stand-ins and the result that says why."""
+    if usage := click.get_current_context().meta.get(USAGE_ERROR):
+        # A stray argument may be a password, so it stays out of the message.
+        _complain(usage.format_message())
+        cause = "the command line is wrong; see spamnb filter --help"
+    else:
+        try:
+            return source.load(), None
+        except Exception as error:
+            cause = _cause(error)
+    return Settings(header_prefix=_intended_prefix(source)), _unscored(cause)
+
+
+def _intended_prefix(source: SettingsSource) -> str:
+    """In a trial beside another filter, a typo in our settings must not remove its headers."""
+    import tomllib
+
+    name = "header_prefix"
+    with suppress(OSError, ValueError, KeyError):
+        prefix = source.flags[name] or os.environ.get(f"SPAMNB_{name.upper()}")
+        if not prefix and (config := source.config):
+            prefix = tomllib.loads(config.read_text(encoding="utf-8-sig"))[name]
+        return str(DECLARED[name].kind.parse(prefix))
+    return Settings.header_prefix
+
+
+def _score(message: bytes, settings: Settings) -> Result:
+    try:
+        # Imported here, so that mail flows even when a library that scoring needs is broken.
+        from spamnb.engine.scoring import Scorer
+
+        return Scorer(settings).score(message)
+    except Exception as error:
+        return _unscored(_cause(error))
+
+
+def _unscored(reason: str) -> Result:
+    _complain(f"the message is unscored: {reason}")
+    return Result.unscored(reason)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, SpamnbError | OSError):
+        return str(error)
+    return f"internal error: {type(error).__name__}"
+
+
+def _complain(line: str) -> None:
+    """Warn if that is possible. With no stderr, `print` would write into the message."""
+    try:
+        if sys.stderr:
+            warn(line)
+    except OSError:
+        sys.stderr = None
