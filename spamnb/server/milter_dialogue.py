@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from spamnb.mail.edits import Edits, tag_subject
 from spamnb.server import milter_wire as wire
 from spamnb.server.milter_wire import Command, MilterError, Option, Packet
+from spamnb.server.replies import Reply
 
 # Postfix searches the header anew for each deletion, so their cost grows as the square of this.
 MAX_HEADERS = 10_000
-TOO_MANY_HEADERS = f"552 5.3.4 Message has more than {MAX_HEADERS} headers"
+TOO_MANY_HEADERS = Reply(b"552 5.3.4 The message has more than %d headers" % MAX_HEADERS)
 
 _NO_REPLY = {
     Command.HEADER: Option.NO_REPLY_TO_HEADER,
@@ -30,7 +31,7 @@ class Mail:
     headers: list[tuple[bytes, bytes]] = field(default_factory=list)
     """Names and values. A value is all that follows the colon, and is folded with LF."""
     in_body: bool = False
-    refusal: str | None = None
+    refusal: Reply | None = None
     """The SMTP reply that waits for the end of the message, whose rest is dropped."""
 
     def add_header(self, name: bytes, value: bytes) -> None:
@@ -48,7 +49,7 @@ class Mail:
             self.content += chunk if self.in_body else b"\r\n" + chunk
         self.in_body = True
 
-    def refuse(self, reply: str) -> None:
+    def refuse(self, reply: Reply) -> None:
         self.refusal = self.refusal or reply
         self.headers.clear()
         self.content.clear()

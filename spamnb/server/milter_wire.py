@@ -147,9 +147,9 @@ CONTINUE = _packet(b"c")
 TRY_LATER = _packet(b"t")
 
 
-def refuse(reply: str) -> bytes:
+def refuse(reply: bytes) -> bytes:
     """Have the mail server give its client this SMTP reply."""
-    return _packet(b"y", reply.encode() + b"\0")
+    return _packet(b"y", reply + b"\0")
 
 
 def prepend_header(name: bytes, value: bytes) -> bytes:

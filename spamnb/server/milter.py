@@ -1,0 +1,76 @@
+"""The milter listener, for Postfix and Sendmail. They keep the message, and we send them edits.
+
+A client that is turned away or cut off only sees the connection close. What becomes of its mail is
+then the mail server's choice: in Postfix, `milter_default_action`.
+"""
+
+import asyncio
+
+from spamnb.server import milter_wire as wire
+from spamnb.server.board import Outcome
+from spamnb.server.core import Session
+from spamnb.server.log import log, word
+from spamnb.server.milter_dialogue import Dialogue, Mail
+from spamnb.server.replies import AT_LIMIT, SPAM
+from spamnb.server.streams import stream_listener
+
+READ_SIZE = 64 << 10
+
+
+async def _serve(
+    session: Session, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    packets, dialogue = wire.PacketReader(), Dialogue()
+    try:
+        while data := await reader.read(READ_SIZE):
+            for packet in packets.feed(data):
+                writer.write(await _answer(session, dialogue, packet))
+                if dialogue.ended:
+                    return
+            await writer.drain()
+            # Neither call waits while data is at hand, and other sessions need their turn.
+            await asyncio.sleep(0)
+        packets.finish()
+    except wire.MilterError as error:
+        log(f"milter client {session.client} broke the protocol: {error}")
+        writer.write(wire.TRY_LATER)
+
+
+async def _answer(session: Session, dialogue: Dialogue, packet: wire.Packet) -> bytes:
+    reply = dialogue.receive(packet)
+    if isinstance(reply, Mail):
+        _hold(session, reply)
+        reply = await _decide(session, dialogue, reply)
+    if dialogue.mail:
+        _hold(session, dialogue.mail)
+        # From MAIL on, the mail server is silent until it has taken the whole message itself.
+        if not session.busy:
+            session.expect_message(silent=True)
+    else:
+        session.release()
+        session.expect_command()
+    session.busy = dialogue.mail is not None
+    return reply
+
+
+def _hold(session: Session, mail: Mail) -> None:
+    if limit := session.hold(len(mail.content)):
+        mail.refuse(AT_LIMIT[limit])
+
+
+async def _decide(session: Session, dialogue: Dialogue, mail: Mail) -> bytes:
+    session.origin = dialogue.client
+    queue_id, dialogue.queue_id = dialogue.queue_id, b""
+    message, result, refusal = mail.take(), None, mail.refusal
+    if not refusal:
+        judgement = await session.judge(message)
+        result = judgement.result
+        if not judgement.reject:
+            session.record(message, result, Outcome.ACCEPTED, f"queue id {word(queue_id)}")
+            return dialogue.accept(mail, judgement.edits)
+        refusal = SPAM
+    session.record(message, result, refusal.outcome, str(refusal))
+    return wire.refuse(refusal.text)
+
+
+LISTENER = stream_listener("milter", _serve, {})

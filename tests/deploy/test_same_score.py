@@ -1,0 +1,67 @@
+"""One daemon with four listeners, real clients before it, and the two commands."""
+
+import json
+import subprocess
+from decimal import ROUND_FLOOR, Decimal
+
+from tests.deploy.daemon import deployed
+from tests.deploy.exim import Exim
+from tests.deploy.postfix import Postfix
+from tests.server.rig import Client, serving
+from tests.server.trained import FORGERIES, HAM, SPAM, trained_model, values, with_lf
+from tests.support import free_port, make_maildir, need_program
+
+MIXED = (
+    b"From: ann@example.org\r\nTo: user@example.net\r\n"
+    b"Subject: =?UTF-8?Q?caf=C3=A9?=\r\n\tbudget\r\n"
+    b"Date: Mon, 05 Jan 2026 10:00:00 +0000\r\nMessage-ID: <mixed@example.org>\r\n"
+    b"MIME-Version: 1.0\r\nContent-Type: multipart/alternative;\r\n boundary=b\r\n\r\n"
+    b"--b\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n.meet=\r\ning agenda\r\n"
+    b"--b\r\nContent-Type: text/html\r\n\r\n<p>cash <b>prize</b> casino\r\n--b--\r\n"
+)
+
+
+def test_a_message_has_one_score_by_every_route(spamnb, tmp_path):
+    model = ["--model", trained_model()]
+    ports = {scheme: free_port() for scheme in ("lmtp", "milter", "spamd")}
+    listeners = [f"--listen={scheme}://127.0.0.1:{port}" for scheme, port in ports.items()]
+    master = deployed("postfix/milter.master.cf", {":11332": f":{ports['milter']}"})
+    spamc = [need_program("spamc"), "-x", "-l", "-d", "127.0.0.1", "-p", str(ports["spamd"])]
+    maildir = make_maildir(tmp_path / "delivered")
+
+    def relayed(client, message):
+        assert client.send(message).startswith(b"250")
+        client.close()
+        [file] = maildir.glob("**/new/*")
+        copy = file.read_bytes()
+        file.unlink()
+        return copy
+
+    with (
+        serving(*model, *listeners, "--forward", f"maildir:{maildir}") as daemon,
+        Postfix(master) as postfix,
+        Exim(ports["spamd"]) as exim,
+    ):
+        scores = set()
+        for count, clean in enumerate([HAM, SPAM, MIXED], 1):
+            message = FORGERIES + clean
+            earlier = postfix.mail("alice")
+            postfix.swaks(message)
+            [by_milter] = set(postfix.wait_for_mail("alice", count)) - set(earlier)
+            copies = {
+                "smtp": relayed(Client(daemon.port), message),
+                "lmtp": relayed(Client(ports["lmtp"], b"LHLO"), message),
+                "milter": by_milter,
+                "spamc": subprocess.check_output(spamc, input=with_lf(message)),
+                "exim": exim.send(message),
+                "filter": spamnb("filter", *model, stdin=with_lf(message)).stdout,
+            }
+            result = json.loads(spamnb("score", "--json", *model, "-", stdin=clean).stdout)
+            score = str(Decimal(result["score"]).quantize(Decimal("0.1"), ROUND_FLOOR))
+            verdict = f"{result['verdict']}; probability={result['probability']:.4f}; model=trained"
+            assert {
+                route: tuple(values(copy, "X-Spam-(?:Score|Verdict)"))
+                for route, copy in copies.items()
+            } == dict.fromkeys(copies, (score, verdict))
+            scores.add(score)
+        assert len(scores) == 3
