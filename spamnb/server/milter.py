@@ -5,6 +5,8 @@ then the mail server's choice: in Postfix, `milter_default_action`.
 """
 
 import asyncio
+import socket
+from contextlib import suppress
 
 from spamnb.server import milter_wire as wire
 from spamnb.server.board import Outcome
@@ -27,6 +29,7 @@ async def _serve(
                 writer.write(await _answer(session, dialogue, packet))
                 if dialogue.ended:
                     return
+            _acknowledge_now(writer)
             await writer.drain()
             # Neither call waits while data is at hand, and other sessions need their turn.
             await asyncio.sleep(0)
@@ -34,6 +37,13 @@ async def _serve(
     except wire.MilterError as error:
         log(f"milter client {session.client} broke the protocol: {error}")
         writer.write(wire.TRY_LATER)
+
+
+def _acknowledge_now(writer: asyncio.StreamWriter) -> None:
+    """After a packet that gets no reply, Postfix would wait 40 ms for our delayed ACK."""
+    # Only TCP on Linux has this option.
+    with suppress(AttributeError, OSError):
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
 async def _answer(session: Session, dialogue: Dialogue, packet: wire.Packet) -> bytes:

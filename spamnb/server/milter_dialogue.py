@@ -13,7 +13,7 @@ from spamnb.server.milter_wire import Command, MilterError, Option, Packet
 from spamnb.server.replies import Reply
 
 # Postfix searches the header anew for each deletion, so their cost grows as the square of this.
-MAX_HEADERS = 10_000
+MAX_HEADERS = 5000
 TOO_MANY_HEADERS = Reply(b"552 5.3.4 The message has more than %d headers" % MAX_HEADERS)
 
 _NO_REPLY = {

@@ -1,7 +1,7 @@
-import socket
-
 import pytest
 
+from spamnb.server.milter import LISTENER
+from tests.server import raw
 from tests.server.milter_client import (
     CONNECT,
     END,
@@ -13,6 +13,7 @@ from tests.server.milter_client import (
     replies,
     transaction,
 )
+from tests.server.raw import connect
 from tests.server.trained import HAM, SPAM, trained_model
 from tests.support import wait_for
 
@@ -25,21 +26,12 @@ def milter(serve):
     return lambda *options: serve("--model", trained_model(), *options, scheme="milter://")
 
 
-def connect(daemon, data):
-    connection = socket.create_connection(("127.0.0.1", daemon.port), 60)
-    connection.sendall(data)
-    return connection
-
-
 def rest(connection):
-    with connection, connection.makefile("rb") as stream:
-        return replies(stream.read())
+    return replies(raw.rest(connection))
 
 
 def talk(daemon, data):
-    connection = connect(daemon, data)
-    connection.shutdown(socket.SHUT_WR)
-    return rest(connection)
+    return replies(raw.ask(daemon, data))
 
 
 def test_each_message_is_answered_logged_and_counted(milter):
@@ -52,6 +44,12 @@ def test_each_message_is_answered_logged_and_counted(milter):
     assert "verdict=ham" in ham
     assert 'outcome=accepted reply="queue id QUEUE1"' in ham
     assert daemon.metric('messages_total{verdict="spam"}') == 1
+
+
+@pytest.mark.parametrize(("allow_from", "answers"), [((), 0), (("192.0.2.0/24",), 1)])
+def test_a_stranger_is_served_only_if_allowed(allow_from, answers):
+    said = raw.ask_as_stranger(LISTENER, allow_from, offer())
+    assert len(replies(said)) == answers
 
 
 def test_the_starter_model_refuses_nothing(serve):

@@ -100,7 +100,7 @@ def test_the_mail_server_ends_up_with_what_the_relay_would_send(headers, renumbe
 def test_one_header_too_many_refuses_that_message_only():
     most = header(b"A", b"") * MAX_HEADERS
     _, messages = play(offer() + most + header(b"A", b"") * 2 + END + most + END)
-    assert messages[0].text == b"552 5.3.4 The message has more than 10000 headers"
+    assert messages[0].text == b"552 5.3.4 The message has more than 5000 headers"
     assert messages[1] == b"A:\r\n" * MAX_HEADERS + b"\r\n"
 
 

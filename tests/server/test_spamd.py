@@ -4,13 +4,14 @@ import asyncio
 import json
 import re
 import shutil
-import socket
 import subprocess
 import zlib
 
 import aiospamc
 import pytest
 
+from spamnb.server.spamd import LISTENER
+from tests.server.raw import ask, ask_as_stranger, connect, rest
 from tests.server.rig import OUR_HEADERS
 from tests.server.trained import FORGERIES, HAM, SPAM, trained_model, values, with_lf
 from tests.support import make_message, need_program, wait_for
@@ -36,23 +37,6 @@ def spamc(daemon, message, *options, code=0):
     done = subprocess.run([*command, *place, *options], input=message, capture_output=True)
     assert done.returncode == code, done.stderr
     return done.stdout
-
-
-def connect(daemon, data):
-    connection = socket.create_connection(("127.0.0.1", daemon.port), 60)
-    connection.sendall(data)
-    return connection
-
-
-def rest(connection):
-    with connection, connection.makefile("rb") as stream:
-        return stream.read()
-
-
-def ask(daemon, data):
-    connection = connect(daemon, data)
-    connection.shutdown(socket.SHUT_WR)
-    return rest(connection)
 
 
 @pytest.mark.parametrize("options", [[], ["--headers"]], ids=str)
@@ -125,6 +109,12 @@ def test_a_unix_socket_serves_spamc(spamd, tmp_path):
     spamd("--listen", f"spamd+unix://{tmp_path}/s")
     command = [need_program("spamc"), "-x", "-y", "-U", tmp_path / "s"]
     assert subprocess.check_output(command, input=SPAM) == b"SPAMNB_SPAM"
+
+
+@pytest.mark.parametrize(("allow_from", "code"), [((), b"77"), (("192.0.2.0/24",), b"0")])
+def test_a_stranger_is_served_only_if_allowed(allow_from, code):
+    response = ask_as_stranger(LISTENER, allow_from, CHECK)
+    assert response.split()[1] == code
 
 
 def test_tell_is_off_unless_allowed(spamd):
