@@ -13,7 +13,7 @@ from spamnb.store import redis_scripts as scripts
 from spamnb.store.interface import FORMAT_VERSION
 from spamnb.store.redis_address import Address
 from spamnb.store.redis_client import Client, NotAllowedError, ReadOnlyError
-from spamnb.store.redis_lease import Lease
+from spamnb.store.redis_lease import ReadLease, WriteLease
 from spamnb.store.redis_transaction import (
     BOOKMARK,
     SECTION,
@@ -59,13 +59,13 @@ class RedisStore:
         with ExitStack() as stack:
             # Where no lease is to be had, a backup still works unless a commit comes between.
             with suppress(ReadOnlyError, NotAllowedError):
-                stack.enter_context(Lease(self._client, self._get))
+                stack.enter_context(ReadLease(self._client, self._get))
             yield RedisView(self._client)
 
     @contextmanager
     def writing(self) -> Iterator[RedisTransaction]:
         self._refuse_eviction()
-        with Lease(self._client, self._get) as lease:
+        with WriteLease(self._client, self._get) as lease:
             yield RedisTransaction(self._client, lease)
 
     def _get(self, *keys: str) -> list[bytes | None]:

@@ -10,7 +10,8 @@ A model's keys all start with `spamnb:NAME:`.
     parts           set: the names of the parts
     lease           there while a writer is alive
     writer          the token of the last to take the lease; all other tokens are refused
-    staged-lessons, staged-parts, staged:PART
+    readers         set: tokens of readers, each alive while `reader:TOKEN` is there
+    staged-lessons, staged-parts, staged:PART, staged-revision
                     a commit on its way in, which readers never see
     pending         hash: committed changes, not yet merged into `lessons`; "" removes
 
@@ -18,11 +19,17 @@ A full Redis refuses a script only if its first write needs memory, and never st
 So the scripts that stage begin with such a write, and all others with one that needs none.
 """
 
+from typing import NamedTuple
+
 _PRELUDE = """
 local prefix, token = ARGV[1], ARGV[2]
 local function call(command, key, ...) return redis.call(command, prefix .. key, ...) end
 local function has(key) return call('EXISTS', key) == 1 end
 local function rename(old, new) call('RENAME', old, prefix .. new) end
+local function hold(key)
+    call('UNLINK', key)
+    return call('SET', key, token, 'PX', ARGV[3])
+end
 local function drop_staged()
     for _, part in ipairs(call('SMEMBERS', 'staged-parts')) do call('UNLINK', 'staged:' .. part) end
     call('UNLINK', 'staged-parts')
@@ -40,25 +47,46 @@ if not has('format') then
 end
 """
 
-# Takes the lease's milliseconds.
-ACQUIRE = f"""{_PRELUDE}
-if has('lease') or not has('format') then return 0 end
-drop_staged()
-call('SET', 'writer', token)
-call('SET', 'lease', token, 'PX', ARGV[3])
-return 1
-"""
 
-RENEW = f"""{_FENCED}
-call('UNLINK', 'lease')
-return call('SET', 'lease', token, 'PX', ARGV[3])
-"""
+class LeaseScripts(NamedTuple):
+    """The first two take the lease's milliseconds. `acquire` answers 0 if it must wait."""
 
-RELEASE = f"""{_FENCED}
-drop_staged()
-call('UNLINK', 'writer')
-return call('UNLINK', 'lease')
-"""
+    acquire: str
+    renew: str
+    release: str
+
+
+WRITING = LeaseScripts(
+    acquire=f"""{_PRELUDE}
+        if has('lease') or not has('format') then return 0 end
+        drop_staged()
+        call('SET', 'writer', token)
+        return hold('lease')
+    """,
+    renew=f"{_FENCED} return hold('lease')",
+    release=f"""{_FENCED}
+        drop_staged()
+        call('UNLINK', 'writer')
+        return call('UNLINK', 'lease')
+    """,
+)
+
+READING = LeaseScripts(
+    # A commit that is waiting goes first, or readers could keep it out for ever.
+    acquire=f"""{_PRELUDE}
+        if has('pending') or has('lease') and has('staged-revision') then return 0 end
+        hold('reader:' .. token)
+        call('SADD', 'readers', token)
+        return 1
+    """,
+    renew=f"""{_PRELUDE}
+        return call('SISMEMBER', 'readers', token) == 1 and hold('reader:' .. token)
+    """,
+    release=f"""{_PRELUDE}
+        call('SREM', 'readers', token)
+        return call('UNLINK', 'reader:' .. token)
+    """,
+)
 
 # Takes identities and their records, in turn.
 STAGE_LESSONS = f"""{_FENCED}
@@ -78,9 +106,14 @@ STAGE_REVISION = f"""{_FENCED}
 return call('SET', 'staged-revision', token)
 """
 
-# The commit. It takes "clear" or "keep", and moves no data, so its time does not depend on size.
+# The commit. It takes "clear" or "keep", and answers 0 if it must wait. It only renames keys, so
+# its time does not depend on their size.
 PUBLISH = f"""{_FENCED}
+for _, reader in ipairs(call('SMEMBERS', 'readers')) do
+    if has('reader:' .. reader) then return 0 end
+end
 rename('staged-revision', 'revision')
+call('UNLINK', 'readers')
 local function drop(part)
     call('UNLINK', part)
     call('SREM', 'parts', part)

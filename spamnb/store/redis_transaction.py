@@ -14,7 +14,7 @@ from spamnb.store import redis_scripts as scripts
 from spamnb.store.interface import Update
 from spamnb.store.lesson import Lesson
 from spamnb.store.redis_client import Client, NoAnswerError
-from spamnb.store.redis_lease import Lease
+from spamnb.store.redis_lease import WriteLease
 from spamnb.store.redis_records import BadRecordError, pack, unpack
 
 SECTION = "section:"
@@ -98,7 +98,7 @@ class RedisView:
 
 
 class RedisTransaction(RedisView):
-    def __init__(self, client: Client, lease: Lease) -> None:
+    def __init__(self, client: Client, lease: WriteLease) -> None:
         super().__init__(client)
         self._lease = lease
 
@@ -108,8 +108,9 @@ class RedisTransaction(RedisView):
         self._stage(scripts.STAGE_LESSONS, self._new_records(update))
         self._stage(scripts.STAGE_PARTS, ((name.encode(), part) for name, part in parts.items()))
         self._lease.run(scripts.STAGE_REVISION)
+        mode = "clear" if update.clear else "keep"
         try:
-            self._lease.run(scripts.PUBLISH, "clear" if update.clear else "keep")
+            self._lease.wait_until(lambda: self._lease.run(scripts.PUBLISH, mode))
         except NoAnswerError as error:
             raise TemporaryError(
                 f"{error}; the change was stored whole or not at all, and is safe to repeat"
