@@ -1,7 +1,8 @@
 """The relay's memory: at a peak of sessions and large mail, and over a long run.
 
-`python -m bench.memory` exits 1 if either passes its limit. Memory is the proportional set size
-of all the relay's processes, so pages that they share count once. Linux only.
+`python -m bench.memory` exits 1 if either passes its limit. Steady figures are the proportional
+set size of all the relay's processes, so pages that they share count once. The peak is an upper
+bound, which counts those pages in each process. Linux only.
 """
 
 import asyncio
@@ -29,16 +30,33 @@ IDLE_SESSIONS = 1000
 LARGE_MESSAGES = 20
 LARGE_BYTES = 30 * MIB
 PEAK_CAP_MIB = 1024
+UNLEARNED = 1000  # The number of a made-up message that the small model has not seen.
 READINGS = 10
 GROWTH_CAP_MIB = 5
 
 
 def mebibytes(relay: Server) -> float:
+    """For a relay at rest. While workers fork, shares shift faster than they can be read."""
+    return sum(process.memory_full_info().pss for process in lasting_processes(relay)) / MIB
+
+
+def lasting_processes(relay: Server) -> list[psutil.Process]:
+    return [relay.process, *relay.process.children()]
+
+
+def high_water_mark(process: psutil.Process) -> int:
+    """The kernel's record of the largest resident size, which misses no brief copy."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) << 10
+
+
+def held_by_scoring_children(relay: Server) -> int:
+    """The bytes that the workers' short-lived children do not share with them."""
     total = 0
-    for process in [relay.process, *relay.process.children(recursive=True)]:
+    for child in set(relay.process.children(recursive=True)) - set(lasting_processes(relay)):
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total / MIB
+            total += child.memory_full_info().uss
+    return total
 
 
 def with_attachment(number: int, size: int) -> bytes:
@@ -68,18 +86,18 @@ async def measure_peak(relay: Server, message: bytes) -> float:
     async with AsyncExitStack() as idle:
         for _ in range(IDLE_SESSIONS):
             await idle.enter_async_context(connect(relay.port))
-        peak = mebibytes(relay)
-        print(f"{peak:7.1f} MiB with {IDLE_SESSIONS:,} idle sessions")
+        print(f"{mebibytes(relay):7.1f} MiB with {IDLE_SESSIONS:,} idle sessions")
         sending = asyncio.create_task(send_together(relay.port, message))
+        children = 0
         while not sending.done():
-            peak = max(peak, await asyncio.to_thread(mebibytes, relay))
+            children = max(children, await asyncio.to_thread(held_by_scoring_children, relay))
             await asyncio.sleep(0.01)
         await sending
-    return peak
+    return (children + sum(map(high_water_mark, lasting_processes(relay)))) / MIB
 
 
 def peak_is_under_the_cap(folder: Path, model: Path) -> bool:
-    journal, message = folder / "journal", with_attachment(0, LARGE_BYTES)
+    journal, message = folder / "journal", with_attachment(UNLEARNED, LARGE_BYTES)
     with (
         servers.sink(folder, journal) as next_hop,
         servers.relay(folder, model, next_hop, WORKERS) as relay,
