@@ -5,7 +5,7 @@ import shlex
 import time
 
 from spamnb.server.config import Config
-from spamnb.settings import Settings
+from spamnb.settings import Settings, load_settings
 from tests.server.rig import NOTE, Client
 from tests.support import make_message, wait_for
 
@@ -45,6 +45,10 @@ def test_the_size_limit_is_exact_and_the_session_goes_on(relay, hop):
     assert client.send(NOTE + b".a\r\n").startswith(b"250")
     assert len(hop.messages) == 1
     assert re.search(r'id=<1@a> .* outcome=refused reply="552', daemon.log)
+
+
+def test_raising_only_max_size_raises_the_room_for_it():
+    assert load_settings({"max_size": "2GiB"}, None).max_in_flight == 2 << 30
 
 
 def test_bytes_in_flight_are_limited_and_given_back(relay):

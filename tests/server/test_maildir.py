@@ -23,6 +23,12 @@ def test_ham_and_spam_reach_their_folders(serve, train, tmp_path):
         assert OUR_HEADERS.sub(b"", saved.read_bytes()) == message.replace(b"\r\n", b"\n")
 
 
+def test_a_relative_path_in_a_config_file_starts_from_that_file(serve, tmp_path):
+    (tmp_path / "spamnb.toml").write_text('forward = "maildir:Mail"')
+    assert Client(serve("--config", tmp_path / "spamnb.toml").port).send().startswith(b"250")
+    assert len(os.listdir(tmp_path / "Mail/new")) == 1
+
+
 def test_a_failed_write_is_temporary_and_leaves_nothing(serve, tmp_path):
     client = Client(serve("--forward", f"maildir:{tmp_path}").port)
     (tmp_path / "new").rmdir()
