@@ -10,7 +10,7 @@ import click
 
 from spamnb.cli.options import config_option
 from spamnb.cli.output import warn
-from spamnb.errors import SpamnbError
+from spamnb.errors import SpamnbError, TemporaryError
 
 # Each is the function of that name in the module of that name, imported only when it runs.
 COMMANDS = (
@@ -63,7 +63,8 @@ def run(arguments: list[str]) -> int:
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
-        return 2
+        # A mail server would bounce the message that `filter` was to pass on.
+        return TemporaryError.exit_code if "filter" in arguments else 2
     except SpamnbError as error:
         warn(str(error))
         return error.exit_code

@@ -1,0 +1,45 @@
+# `make run` and `make test` need only Python 3.11 or later: they set up their own environment.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO ?= .demo
+PORT ?= 10025
+
+.PHONY: run test lint starter bench
+
+run: $(VENV)/.installed
+	@mkdir -p $(DEMO)/Maildir/cur $(DEMO)/Maildir/new $(DEMO)/Maildir/tmp
+	@echo "To send the relay a sample message, run this in another terminal:"
+	@echo
+	@echo "  $(abspath $(BIN))/python $(CURDIR)/examples/send.py $(PORT) $(CURDIR)/examples/spam.eml"
+	@echo
+	@echo "Good mail arrives in $(DEMO)/Maildir/new, and spam in $(DEMO)/Maildir/.Junk/new."
+	@echo
+	exec $(BIN)/spamnb serve --listen 127.0.0.1:$(PORT) --forward maildir:$(DEMO)/Maildir
+
+test: $(VENV)/.developing
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+# CORPUS is the training half of the SpamAssassin corpus: see models/README.md.
+starter: $(VENV)/.installed
+	$(BIN)/python models/build_starter.py $(CORPUS) models/starter.db
+
+# CORPORA holds the unpacked corpora: see docs/benchmarks.md.
+bench: $(VENV)/.developing
+	$(BIN)/python -m bench.peers $(CORPORA)
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.developing: $(VENV)/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test,lint]'
+	@touch $@
