@@ -1,4 +1,8 @@
-"""Turns out-of-sample margins into probabilities, and places the cut between ham and spam."""
+"""Turns out-of-sample margins into probabilities, and places the cut between ham and spam.
+
+Real mailboxes hold some misfiled mail. Taken at its word, it would flatten the probabilities and
+lift the cut above most spam, so each label counts by how likely it is to be right.
+"""
 
 import math
 
@@ -9,32 +13,49 @@ from spamnb.bayes.fit import Calibration
 
 Floats = NDArray[np.float64]
 
-HAM_BELOW_THE_CUT = 0.999
-# A few spam messages filed as ham must not lift the cut over most spam.
-SPAM_BELOW_THE_CUT = 0.07
-LEAST_ODDS_AT_THE_CUT = 9
+# The cut is the lowest margin that meets all three.
+LEAST_ODDS = 9
+MOST_HAM_FLAGGED = 0.002
+LEAST_MARGIN = 0.03
+
+FEW_HAM = 30
 SLOPES = (1.0, 40.0)
+MOST_MISFILED = 0.03
+STEPS = 50
 
 
 def calibrate(margins: Floats, is_spam: NDArray[np.bool_]) -> Calibration:
-    slope, intercept = _logistic_regression(margins, is_spam)
-    ham, spam = margins[~is_spam], margins[is_spam]
-    above_ham = min(np.quantile(ham, HAM_BELOW_THE_CUT), np.quantile(spam, SPAM_BELOW_THE_CUT))
-    # Teaching mostly spam must not lower the cut, and a message of unknown words has margin 0.
-    least = (math.log(LEAST_ODDS_AT_THE_CUT) - min(intercept, 0)) / slope
-    return Calibration(slope, intercept, max(float(above_ham), least))
+    slope, intercept, trust = _logistic_regression(margins, is_spam)
+    ham, weights = margins[~is_spam], trust[~is_spam]
+    # Teaching mostly spam must not make ham look rare, and a few ham do not show all its kinds.
+    caution = max(is_spam.sum() / len(ham), 1 + FEW_HAM / len(ham))
+    by_odds = (math.log(LEAST_ODDS * caution) - intercept) / slope
+    by_ham = np.quantile(ham, 1 - MOST_HAM_FLAGGED, weights=weights, method="inverted_cdf")
+    return Calibration(slope, intercept, max(by_odds, float(by_ham), LEAST_MARGIN))
 
 
-def _logistic_regression(margins: Floats, is_spam: NDArray[np.bool_]) -> tuple[float, float]:
-    """Platt's scaling, by Newton's method. His soft targets keep clean splits finite."""
-    spam = int(is_spam.sum())
-    targets = np.where(is_spam, (spam + 1) / (spam + 2), 1 / (len(margins) - spam + 2))
+def logistic_of(log_odds: Floats) -> Floats:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
+def _logistic_regression(
+    margins: Floats, is_spam: NDArray[np.bool_]
+) -> tuple[float, float, Floats]:
+    """Platt's scaling by Newton's method, in turns with each label's chance of being right."""
+    # Slightly soft targets keep the slope finite when the classes do not overlap.
+    doubt = 0.25 / len(margins)
+    targets = np.where(is_spam, 1 - doubt, doubt)
     inputs = np.column_stack([margins, np.ones_like(margins)])
-    parameters = np.array([SLOPES[0], 0.0])
-    for _ in range(60):
-        predicted = (1 + np.tanh(inputs @ parameters / 2)) / 2
+    parameters, trust = np.array([SLOPES[0], 0.0]), np.ones_like(margins)
+    misfiled = MOST_MISFILED
+    for _ in range(STEPS):
+        predicted = logistic_of(inputs @ parameters)
+        agreement = np.where(is_spam, predicted, 1 - predicted).clip(1e-12)
+        right = (1 - misfiled) * agreement
+        trust = right / (right + misfiled * (1 - agreement))
+        misfiled = min(1 - trust.mean(), MOST_MISFILED)
         curvature = (inputs.T * (predicted * (1 - predicted))) @ inputs + 1e-6 * np.eye(2)
-        step = np.linalg.solve(curvature, inputs.T @ (targets - predicted))
-        parameters += step / max(1, abs(step).max() / 2)
+        step = np.linalg.solve(curvature, inputs.T @ (trust * (targets - predicted)))
+        parameters += step / max(1, abs(step).max() / 4)
         parameters[0] = parameters[0].clip(*SLOPES)
-    return float(parameters[0]), float(parameters[1])
+    return float(parameters[0]), float(parameters[1]), trust

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamnb.bayes.calibration import calibrate
+from spamnb.bayes.calibration import calibrate, logistic_of
 from spamnb.bayes.fit import (
     COUNT_UNIT,
     LEAST_COUNT,
@@ -30,6 +30,9 @@ from spamnb.bayes.fit import (
 
 ROUNDS = 6
 FIRST_ERROR = 0.05
+# A lesson that the others contradict this strongly is often misfiled, and weighs less again.
+MARGIN_OF_DOUBT = -0.25
+LEAST_BELIEF = 0.15
 MAX_VOCABULARY = 500_000
 # Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.
 BLOCK_TOKENS = 1 << 16
@@ -60,7 +63,7 @@ def fit_lessons(lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Al
     signs = np.where(table.labels, 1, -1)
     for round_number in range(ROUNDS):
         table.weigh(errors)
-        misjudged = (1 - np.tanh(SHARPNESS * signs * table.margins_by_others() / 2)) / 2
+        misjudged = _error(signs * table.margins_by_others())
         # Full steps would swing for ever, since similar lessons all take up the same slack.
         errors += (misjudged - errors) / (round_number + 3)
     table.weigh(errors)
@@ -68,6 +71,12 @@ def fit_lessons(lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Al
     fit = table.fit()
     fit.calibration = calibrate(margins, table.labels == 1)
     return Fitted(fit, table.weights.tolist(), margins)
+
+
+def _error(margins_towards_label: Floats) -> Floats:
+    wrong = logistic_of(-SHARPNESS * margins_towards_label)
+    believed = logistic_of(SHARPNESS * (margins_towards_label - MARGIN_OF_DOUBT))
+    return wrong * (LEAST_BELIEF + (1 - LEAST_BELIEF) * believed)
 
 
 class _Table:
@@ -132,10 +141,13 @@ class _Table:
             own = self.counts.take(cells) - self.weights[run].repeat(lengths)
             other = self.counts.take(cells ^ 1)
             known = own + other >= self.least_count
-            ratios = likelihood(own, totals[labels].repeat(lengths), self.algorithm)
+            known_counts = _sum_runs(known, lengths)
+            own_mass = known_counts if self.algorithm == "multinomial" else 1
+            own_totals = totals[labels] - self.weights[run] * own_mass / COUNT_UNIT
+            ratios = likelihood(own, own_totals.repeat(lengths), self.algorithm)
             ratios /= likelihood(other, totals[1 - labels].repeat(lengths), self.algorithm)
             sums = _sum_runs(np.log(ratios) * known, lengths) * (2 * labels - 1)
-            margins[run] = (sums + self.formula.bias) / damping(_sum_runs(known, lengths))
+            margins[run] = (sums + self.formula.bias) / damping(known_counts)
         return margins
 
     def fit(self) -> Fit:
