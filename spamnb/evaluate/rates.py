@@ -15,9 +15,11 @@ class Rate:
     @property
     def interval(self) -> tuple[float, float]:
         """The exact (Clopper-Pearson) 95% interval, which holds for counts near 0 as well."""
-        from scipy.stats import binomtest
+        from scipy.special import betaincinv  # scipy.stats takes a second to import
 
-        low, high = binomtest(self.count, self.total).proportion_ci()
+        rest = self.total - self.count
+        low = betaincinv(self.count, rest + 1, 0.025) if self.count else 0
+        high = betaincinv(self.count + 1, rest, 0.975) if rest else 1
         return float(low), float(high)
 
     def __str__(self) -> str:

@@ -86,8 +86,8 @@ def read_names(path: str, encoding: str) -> dict[str, str]:
             continue
         # The surest separator first, so that names may hold the others.
         separator = next((mark for mark in "\t=;," if mark in line), None)
-        cells = [cell.strip(' \t",;') for cell in line.split(separator, 1)]
-        if len(cells) < 2 or not all(cells):
+        cells = [cell.strip(' \t",;') for cell in line.split(separator, 2 if separator else 1)]
+        if len(cells) < 2 or not all(cells[:2]):
             raise InputError(f"{path}, line {number}: expected a class, a tab and its new name")
         if names.setdefault(fold(cells[0]), cells[1]) != cells[1]:
             raise InputError(f"{path}, line {number}: {cells[0]!r} has another name above")

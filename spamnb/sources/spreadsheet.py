@@ -144,9 +144,11 @@ def _find_header(text: str, source: str, columns: Sequence[str]) -> tuple[str, R
     if not candidates:
         raise failure
 
-    def merit(candidate: tuple[str, Row]) -> tuple[int, bool, int]:
+    def merit(candidate: tuple[str, Row]) -> tuple[int, int, int]:
         names = {fold(cell) for cell in candidate[1].cells if cell}
-        return len(wanted & names), len(names) > 1, -candidate[1].line
+        matches = len(wanted & names)
+        # The wider row is the header, not a title. With no match, show the first of some width.
+        return matches, len(names) if matches else len(names) > 1, -candidate[1].line
 
     best = max(candidates, key=merit)
     if not merit(best)[0]:

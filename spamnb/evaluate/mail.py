@@ -1,0 +1,81 @@
+"""Scores labelled mail by a model that has not learned it. No stored model is changed."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from spamnb.bayes.fit import Algorithm
+from spamnb.bayes.folds import deal_folds
+from spamnb.engine.gathering import Taught
+from spamnb.engine.model import READY_AT
+from spamnb.engine.trial import Trial
+from spamnb.store.lesson import IDENTITY_BYTES, Label, Lesson
+
+CURVE_POINTS = 6
+
+
+class Scored(NamedTuple):
+    source: str
+    label: Label
+    score: float
+    probability: float
+
+
+def score_mail(trial: Trial, mail: Iterable[Taught]) -> list[Scored]:
+    scored = []
+    for taught in mail:
+        score = trial.score(taught.lesson)
+        scored.append(Scored(taught.source, taught.lesson.label, score, trial.probability(score)))
+    return scored
+
+
+class CrossValidation:
+    """Messages with the same body share a fold, or a model would be tested on what it learned."""
+
+    def __init__(self, mail: Iterable[Taught], folds: int, algorithm: Algorithm) -> None:
+        self._algorithm = algorithm
+        # Identities are hashes: this is a shuffle, and one that the order of paths cannot change.
+        self._mail = sorted(mail, key=lambda taught: taught.lesson.identity)
+        labels = {_body(taught.lesson): taught.lesson.label for taught in self._mail}
+        self.distinct = Counter(labels.values())
+        """How many different bodies each class has."""
+        self.folds = min(folds, len(labels))
+        fold_of = dict(zip(labels, deal_folds(list(labels.values()), self.folds), strict=True))
+        self._fold_of = [int(fold_of[_body(taught.lesson)]) for taught in self._mail]
+
+    @property
+    def is_possible(self) -> bool:
+        return min(self.distinct["ham"], self.distinct["spam"]) >= 2
+
+    def scores(self, share: float = 1.0) -> list[Scored]:
+        """Score each fold by a model of this share of the other folds."""
+        scored = []
+        for fold in range(self.folds):
+            parts: tuple[list[Taught], list[Taught]] = [], []
+            for taught, own_fold in zip(self._mail, self._fold_of, strict=True):
+                parts[own_fold == fold].append(taught)
+            lessons = _sample([taught.lesson for taught in parts[False]], share, fold / self.folds)
+            scored += score_mail(Trial.fitted(lessons, self._algorithm), parts[True])
+        return scored
+
+    def learning_curve(self) -> dict[int, list[Scored]]:
+        """The scores after learning more and more messages, by about how many were learned."""
+        most = len(self._mail) * (self.folds - 1) / self.folds
+        least = min(2 * READY_AT / most, 0.25)
+        shares = (least ** (step / (CURVE_POINTS - 1)) for step in reversed(range(CURVE_POINTS)))
+        return {max(round(share * most), 2): self.scores(share) for share in shares}
+
+
+def _body(lesson: Lesson) -> bytes:
+    return lesson.identity[IDENTITY_BYTES // 2 :]
+
+
+def _sample(lessons: Sequence[Lesson], share: float, start: float) -> list[Lesson]:
+    """A share of each class. Each fold starts elsewhere, so that they learn from different mail."""
+    sample = []
+    for label in ("ham", "spam"):
+        own = [lesson for lesson in lessons if lesson.label == label]
+        first = int(start * len(own))
+        sample += (own[first:] + own[:first])[: math.ceil(share * len(own))]
+    return sample
