@@ -7,13 +7,17 @@ from spamnb.errors import InputError
 from spamnb.store.interface import Store
 from spamnb.store.sqlite import SqliteStore
 
-# Also a mistyped URL: taken for a path, it would be printed with its password.
 _URL = re.compile(r"://|(^|/)redis(s|\+unix)?:/|^redis\S{0,5}//|:[^/]*@|[?&]password=", re.I)
+
+
+def is_url(location: str) -> bool:
+    """True also of a mistyped URL: taken for a path, it would be printed with its password."""
+    return bool(_URL.search(location))
 
 
 def open_store(location: str) -> Store:
     """The store at a path or a Redis URL. The model is neither read nor made yet."""
-    if not _URL.search(location):
+    if not is_url(location):
         return SqliteStore(location)
     from spamnb.store.redis_address import parse_address
 
