@@ -67,7 +67,7 @@ def evaluate(
             _check_enough(validation)
         elif learned := sum(trial.was_taught(taught.lesson) for taught in mail):
             warn(f"the model has learned {learned:,} of these messages, so the figures flatter it")
-        report = MailReport(score_mail(trial, mail) if trial else validation.scores())
+        report = MailReport(score_mail(trial, mail) if trial else validation.scores)
         curve = validation.learning_curve() if plot and validation.is_possible else {}
     show = _say_fields if as_json else _say_report
     try:
@@ -163,6 +163,8 @@ def _say_fields(
 def _say_report(
     report: "MailReport", settings: Settings, algorithm: str, folds: int | None
 ) -> None:
+    from spamnb.engine.policy import format_score
+
     method = f"Cross-validation in {folds} folds" if folds else "Test of the model"
     say(f"{method} ({algorithm}), on {len(report.ham):,} ham and {len(report.spam):,} spam")
     say()
@@ -181,7 +183,8 @@ def _say_report(
         say()
         say("Most likely mislabelled:")
         for message in suspects:
-            say(f"  given as {message.label:4}  score {message.score:5.1f}  {message.source}")
+            score = format_score(message.score)
+            say(f"  given as {message.label:4}  score {score:>5}  {message.source}")
 
 
 def _say_cuts(report: "MailReport", settings: Settings) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from spamnb.bayes.fit import Algorithm
@@ -10,7 +11,8 @@ from spamnb.bayes.folds import deal_folds
 from spamnb.engine.gathering import Taught
 from spamnb.engine.model import READY_AT
 from spamnb.engine.trial import Trial
-from spamnb.store.lesson import IDENTITY_BYTES, Label, Lesson
+from spamnb.mail.identity import HALF
+from spamnb.store.lesson import Label, Lesson
 
 CURVE_POINTS = 6
 
@@ -48,7 +50,11 @@ class CrossValidation:
     def is_possible(self) -> bool:
         return min(self.distinct["ham"], self.distinct["spam"]) >= 2
 
-    def scores(self, share: float = 1.0) -> list[Scored]:
+    @cached_property
+    def scores(self) -> list[Scored]:
+        return self._scores_after(1.0)
+
+    def _scores_after(self, share: float) -> list[Scored]:
         """Score each fold by a model of this share of the other folds."""
         scored = []
         for fold in range(self.folds):
@@ -63,12 +69,13 @@ class CrossValidation:
         """The scores after learning more and more messages, by about how many were learned."""
         most = len(self._mail) * (self.folds - 1) / self.folds
         least = min(2 * READY_AT / most, 0.25)
-        shares = (least ** (step / (CURVE_POINTS - 1)) for step in reversed(range(CURVE_POINTS)))
-        return {max(round(share * most), 2): self.scores(share) for share in shares}
+        shares = (least ** (step / (CURVE_POINTS - 1)) for step in range(CURVE_POINTS - 1, 0, -1))
+        curve = {max(round(share * most), 2): self._scores_after(share) for share in shares}
+        return curve | {round(most): self.scores}
 
 
 def _body(lesson: Lesson) -> bytes:
-    return lesson.identity[IDENTITY_BYTES // 2 :]
+    return lesson.identity[HALF:]
 
 
 def _sample(lessons: Sequence[Lesson], share: float, start: float) -> list[Lesson]:

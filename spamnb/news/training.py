@@ -46,6 +46,8 @@ class _Examples(NamedTuple):
 
 
 def train_news(texts: Sequence[str], labels: Sequence[str], method: Method) -> NewsModel:
+    # So that the inner folds, and with them the model, depend on no file name or row order.
+    labels, texts = zip(*sorted(zip(labels, texts, strict=True)), strict=True)
     classes = sorted(set(labels))
     numbers = np.searchsorted(np.array(classes, object), np.array(labels, object))
     vocabulary, counts = index_terms(texts, method.recipe)
@@ -189,5 +191,5 @@ def _calibrate(evidence: Floats, log_prior: Floats, truth: NDArray[np.intp]) -> 
         right = predicted[np.arange(len(truth)), truth]
         return -float((1 - doubt) * right.mean() + doubt * predicted.mean())
 
-    found = minimize_scalar(loss, bounds=(0, 6), method="bounded", options={"xatol": 0.01})
+    found = minimize_scalar(loss, bounds=(-3, 6), method="bounded", options={"xatol": 0.01})
     return _Calibration(found.fun, float(np.exp(found.x) / scale))
