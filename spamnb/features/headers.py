@@ -6,15 +6,18 @@ can change that at will.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import filterfalse
 
 from spamnb.features.words import plain_text, words
 from spamnb.mail.fields import decode_field
+from spamnb.mail.parts import MAX_FIELD_BYTES
 
 MAX_FIELDS = 200
 MAX_NAME_BYTES = 80
-MAX_VALUE_BYTES = 300
+MAX_PIECES = 20
+MAX_WORDS = 40
 
 _SILENT = re.compile(
     rb"""
@@ -37,58 +40,74 @@ _SILENT = re.compile(
 )
 # Their values repeat one another or are random, and would drown the rest.
 _NAME_ONLY = re.compile(rb"list-(?!id).*|arc-.*|.*-signature|x-gm-.*")
-_PEOPLE = frozenset((b"from", b"to", b"cc", b"reply-to"))
 # A hop inside the site may come after the relay: one by LMTP, or from a private address.
-_INNER_HOP = re.compile(
-    rb"with\s+(?:utf8)?lmtp|from\s+localhost\s|[\[(](?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\."
-    rb"|(?:ipv6:)?(?:::1[\])]|f[cd]..:|fe80:))"
+_INNER_HOP_PIECES = frozenset((b"lmtp", b"lmtps", b"lmtpa", b"utf8lmtp", b"(localhost"))
+_INNER_ADDRESS = re.compile(
+    rb"\[(?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|(?:ipv6:)?(?:::1\]|f[cd]..:|fe80:))"
 )
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
 
-def header_tokens(fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str) -> set[bytes]:
-    tokens: set[bytes] = set()
-    heard = [field for field in fields if len(field[0]) <= MAX_NAME_BYTES]
-    heard = [field for field in heard if not _is_silent(field[0], own_prefix)]
-    for name, value in heard[-MAX_FIELDS:]:
-        if name == b"received":
-            values = _hop(value)
-        else:
-            tokens.add(name + b":")
-            values = _values(name, value, charset)
-        prefix = name + b":"
-        tokens.update([prefix + each for each in values])
-    return tokens
+# From a field's value and a fallback charset, its tokens less the name. b"" stands for the name.
+Reader = Callable[[bytes, bytes], Iterable[bytes]]
+
+
+def header_tokens(
+    fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str
+) -> list[bytes]:
+    heard = [
+        (name + b":", read, value)
+        for name, value in fields
+        if len(name) <= MAX_NAME_BYTES and (read := _reader(name, own_prefix))
+    ]
+    return [
+        prefix + each
+        for prefix, read, value in heard[-MAX_FIELDS:]
+        for each in read(value[:MAX_FIELD_BYTES], charset)
+    ]
 
 
 @lru_cache(maxsize=1024)
-def _is_silent(name: bytes, own_prefix: str) -> bool:
-    own = own_prefix.lower().encode() + b"-"
-    return (name + b"-").startswith(own) or _SILENT.fullmatch(name) is not None
+def _reader(name: bytes, own_prefix: str) -> Reader | None:
+    if _SILENT.fullmatch(name) or (name + b"-").startswith(own_prefix.lower().encode() + b"-"):
+        return None
+    return _READERS.get(name) or (_name_only if _NAME_ONLY.fullmatch(name) else _pieces)
 
 
-def _values(name: bytes, value: bytes, charset: bytes) -> Iterable[bytes]:
-    if name == b"dkim-signature":
-        return _SIGNER.findall(value[: 4 * MAX_VALUE_BYTES].lower())
-    if _NAME_ONLY.fullmatch(name):
-        return ()
-    value = _start_of(value)
-    if value.isascii() and b"=?" not in value:
-        plain = value.lower()
-    else:
-        plain = plain_text(decode_field(value, charset))
-    return words(plain) if name in _PEOPLE or name == b"message-id" else plain.split()
+def _name_only(value: bytes, charset: bytes) -> Iterable[bytes]:
+    return (b"",)
 
 
-def _hop(value: bytes) -> Iterable[bytes]:
+def _pieces(value: bytes, charset: bytes) -> Iterable[bytes]:
+    return (b"", *_plain(value, charset).split()[:MAX_PIECES])
+
+
+def _words(value: bytes, charset: bytes) -> Iterable[bytes]:
+    return (b"", *words(_plain(value, charset))[:MAX_WORDS])
+
+
+def _signer(value: bytes, charset: bytes) -> Iterable[bytes]:
+    return (b"", *_SIGNER.findall(value.lower())[:1])
+
+
+def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     # RFC 5321 4.4: the date follows the semicolon.
-    route = _start_of(value.partition(b";")[0]).lower()
-    if not route.startswith(b"from ") or _INNER_HOP.search(route):
+    route = value.partition(b";")[0].lower()
+    pieces = route.split()[:MAX_PIECES]
+    if pieces[:1] != [b"from"] or not _INNER_HOP_PIECES.isdisjoint(pieces):
         return ()
-    return set(route.split()) - _HOP_KEYWORDS
+    return () if _INNER_ADDRESS.search(route) else filterfalse(_HOP_KEYWORDS.__contains__, pieces)
 
 
-def _start_of(value: bytes) -> bytes:
-    """Cut after unfolding, so that line ends do not move the cut."""
-    return b" ".join(value[: 4 * MAX_VALUE_BYTES].split())[:MAX_VALUE_BYTES]
+def _plain(value: bytes, charset: bytes) -> bytes:
+    if value.isascii() and b"=?" not in value:
+        return value.lower()
+    return plain_text(decode_field(value, charset))
+
+
+_READERS: dict[bytes, Reader] = {
+    **dict.fromkeys((b"from", b"to", b"cc", b"reply-to", b"message-id"), _words),
+    b"dkim-signature": _signer,
+    b"received": _hop,
+}

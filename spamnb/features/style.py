@@ -4,17 +4,21 @@ In doubt, text is visible: reading some filler costs less than being blind to th
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 Colour = tuple[int, int, int]
-Declarations = Mapping[str, str]
+Declarations = tuple[tuple[str, str], ...]
+# What a tag's attributes say, its selectors, and its inline style: the weakest first.
+Styles = tuple[Declarations, tuple[str, ...], Declarations]
 
 WHITE: Colour = (255, 255, 255)
 BLACK: Colour = (0, 0, 0)
 SMALLEST_LEGIBLE_PIXELS = 3.0
 LEAST_LEGIBLE_CONTRAST = 16
 OFF_SCREEN_PIXELS = 500
+LONGEST_COLOUR = 50
 
 _PIXELS_PER_UNIT = {"pt": 4 / 3, "em": 16, "rem": 16, "%": 0.16, "in": 96, "cm": 38, "mm": 3.8}
 _LENGTH = re.compile(r"([-+]?(?:\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}))([a-z%]*)")
@@ -24,7 +28,7 @@ _COLOUR = re.compile(
 _CLEAR = re.compile(r"transparent|rgba?\([^)]{0,40}[,/]\s*0(?:\.0+)?\s*\)")
 _NAMED_COLOURS = {"white": WHITE, "black": BLACK}
 _DECLARATION = re.compile(
-    r"(?<![\w-])(display|visibility|opacity|font-size|color|background(?:-color|-image)?|overflow"
+    r";\s*+(display|visibility|opacity|font-size|color|background(?:-color|-image)?|overflow"
     r"|(?:max-)?(?:height|width)|position|left|top|text-indent)\s*+:\s*+([^;!]*+)"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -45,28 +49,51 @@ class Look(NamedTuple):
 REMOVED = Look(legible=False, removed=True)
 
 
-def read_declarations(css: str) -> dict[str, str]:
-    found = _DECLARATION.findall(_COMMENT.sub("", css.lower()))
-    return {name: value.strip() for name, value in found}
+def read_declarations(css: str) -> Declarations:
+    found = _DECLARATION.findall(";" + _without_comments(css.lower()))
+    return tuple({name: value.strip() for name, value in found}.items())
 
 
-def read_sheet(css: str, rules: dict[str, dict[str, str]]) -> None:
-    """Add a style sheet's declarations to `rules`, by selector. At-rules depend on the screen."""
-    depth, selectors = 0, ""
-    for text, edge in _BLOCK_EDGE.findall(_COMMENT.sub("", css.lower())):
-        if edge == "{":
-            depth += 1
-            selectors = text.replace("<!--", "") if depth == 1 else ""
-        elif edge and depth:
-            depth -= 1
-            if selectors and (declarations := read_declarations(text)):
-                for selector in selectors.split(","):
-                    rules.setdefault(selector.strip(), {}).update(declarations)
-            selectors = ""
+def _without_comments(css: str) -> str:
+    return _COMMENT.sub("", css) if "/*" in css else css
 
 
-def restyled(look: Look, css: Declarations) -> Look:
-    """The look of an element with the declarations `css`, inside one with `look`."""
+class Sheet:
+    """A page's rules for single classes and ids. At-rules depend on the screen, and are out."""
+
+    def __init__(self, sources: Iterable[str]) -> None:
+        self._rules: dict[str, dict[str, str]] = {}
+        self._looks: dict[tuple[Look, Styles], Look] = {}
+        for css in sources:
+            self._read(_without_comments(css.lower()).replace("<!--", ""))
+
+    def restyled(self, look: Look, styles: Styles) -> Look:
+        """The look of an element with these styles, inside one with `look`."""
+        if known := self._looks.get((look, styles)):
+            return known
+        hints, selectors, inline = styles
+        css = dict(hints)
+        for selector in selectors:
+            css.update(self._rules.get(selector, ()))
+        css.update(inline)
+        self._looks[look, styles] = inner = _restyled(look, css) if css else look
+        return inner
+
+    def _read(self, css: str) -> None:
+        depth, selectors = 0, ""
+        for text, edge in _BLOCK_EDGE.findall(css):
+            if edge == "{":
+                depth += 1
+                selectors = text if depth == 1 else ""
+            elif edge and depth:
+                depth -= 1
+                if selectors and (declarations := read_declarations(text)):
+                    for selector in selectors.split(","):
+                        self._rules.setdefault(selector.strip(), {}).update(declarations)
+                selectors = ""
+
+
+def _restyled(look: Look, css: dict[str, str]) -> Look:
     if look.removed or _removes(css):
         return REMOVED
     invisible, tiny, paper = look.invisible, look.tiny, look.paper
@@ -78,23 +105,23 @@ def restyled(look: Look, css: Declarations) -> Look:
     if "background-image" in css or "url(" in css.get("background", ""):
         paper = None
     elif background not in ("", "none", "transparent", "inherit"):
-        paper = _colour(background)
-    ink = css.get("color", look.ink)
+        paper = _colour(background[:LONGEST_COLOUR])
+    ink = css.get("color", look.ink)[:LONGEST_COLOUR]
     return Look(not (invisible or tiny or _blends(ink, paper)), False, invisible, tiny, ink, paper)
 
 
-def _removes(css: Declarations) -> bool:
-    def least(*names: str) -> float:
-        return min((_pixels(css[name]) for name in names if name in css), default=float("inf"))
+def _removes(css: dict[str, str]) -> bool:
+    def under(pixels: float, *names: str) -> bool:
+        return any(_pixels(css[name]) < pixels for name in names if name in css)
 
     return (
         css.get("display") == "none"
-        or least("opacity") < 0.05
-        or least("text-indent") < -OFF_SCREEN_PIXELS
-        or ("position" in css and least("left", "top") < -OFF_SCREEN_PIXELS)
+        or ("opacity" in css and under(0.05, "opacity"))
+        or ("text-indent" in css and under(-OFF_SCREEN_PIXELS, "text-indent"))
+        or ("position" in css and under(-OFF_SCREEN_PIXELS, "left", "top"))
         or (
             css.get("overflow") == "hidden"
-            and least("height", "max-height", "width", "max-width") <= 1
+            and under(2, "height", "max-height", "width", "max-width")
         )
     )
 
@@ -106,6 +133,7 @@ def _pixels(length: str) -> float:
     return float("inf")
 
 
+@lru_cache(maxsize=1024)
 def _blends(ink: str, paper: Colour | None) -> bool:
     if _CLEAR.match(ink):
         return True
@@ -115,6 +143,7 @@ def _blends(ink: str, paper: Colour | None) -> bool:
     return max(abs(a - b) for a, b in zip(colour, paper, strict=True)) < LEAST_LEGIBLE_CONTRAST
 
 
+@lru_cache(maxsize=1024)
 def _colour(text: str) -> Colour | None:
     found = _COLOUR.match(text)
     if not found:

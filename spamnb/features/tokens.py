@@ -5,9 +5,10 @@ giving the tokens of this one for ordinary mail: it may add kinds, but not respe
 """
 
 import zlib
-from itertools import islice, pairwise
+from collections.abc import Iterable
+from itertools import filterfalse, islice, pairwise
 
-from spamnb.features.content import Content, read_content
+from spamnb.features.content import read_content
 from spamnb.features.headers import header_tokens
 from spamnb.features.links import host_tokens
 from spamnb.features.words import words
@@ -15,12 +16,12 @@ from spamnb.mail.fields import Head
 
 TOKENIZER_VERSION = 1
 
-MAX_TEXT_BYTES = 40_000
+# A piece is what stands between spaces, punctuation and all.
+MAX_PIECES = 2000
+MAX_PIECE_BYTES = 20_000
 MAX_HOSTS = 100
 MAX_ATTACHMENTS = 50
-# Pieces of text between spaces, punctuation and all, count near the start.
-MAX_PIECES = 500
-# Their pairs count at both ends, where greetings, pitches and footers are.
+# Pairs of pieces count at both ends, where greetings, pitches and footers are.
 PAIRED_PIECES = 50
 
 # Part of the stored format. It need not resist attack: a sender can simply use the word itself.
@@ -31,14 +32,16 @@ def message_tokens(
     message: bytes, head: Head, header_prefix: str, subject_tag: str | None
 ) -> set[bytes]:
     content = read_content(message, head, subject_tag)
-    pieces, tokens = _pieces_and_words(content)
-    tokens.update(pieces[:MAX_PIECES])
-    for end in (pieces[:PAIRED_PIECES], pieces[-PAIRED_PIECES:]):
+    pieces = content.text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
+    tokens = set(pieces)
+    tokens.update(_words_in(filterfalse(bytes.isalnum, pieces)))
+    last = content.text.rsplit(maxsplit=PAIRED_PIECES)[-PAIRED_PIECES:]
+    for end in (pieces[:PAIRED_PIECES], last):
         tokens.update(map(b" ".join, pairwise(end)))
     subject_words = words(content.subject)
     tokens.update(subject_words)
     tokens.update([b"subject:" + each for each in subject_words + content.subject.split()])
-    tokens |= header_tokens(head.fields, content.charset, header_prefix)
+    tokens.update(header_tokens(head.fields, content.charset, header_prefix))
     for host in sorted(content.hosts)[:MAX_HOSTS]:
         tokens.update(host_tokens(host))
     for part in islice(content.attachments, MAX_ATTACHMENTS):
@@ -52,13 +55,11 @@ def message_tokens(
 def text_words(message: bytes, head: Head, subject_tag: str | None) -> set[bytes]:
     """The words of the subject and the text alone. They age best."""
     content = read_content(message, head, subject_tag)
-    return _pieces_and_words(content)[1].union(words(content.subject))
+    return set(_words_in([content.subject, *content.text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]]))
 
 
-def _pieces_and_words(content: Content) -> tuple[list[bytes], set[bytes]]:
-    pieces = content.text.split()
-    text = content.text
-    if len(text) > MAX_TEXT_BYTES:
-        # Cut after closing up the spaces, so that line ends do not move the cut.
-        text = b" ".join(pieces)[:MAX_TEXT_BYTES].decode(errors="ignore").encode()
-    return pieces, set(words(text))
+def _words_in(pieces: Iterable[bytes]) -> list[bytes]:
+    text = b" ".join(pieces)
+    if len(text) > MAX_PIECE_BYTES:
+        text = text[:MAX_PIECE_BYTES].decode(errors="ignore").encode()
+    return words(text)
