@@ -1,0 +1,162 @@
+"""spamnb against bogofilter, rspamd, spampd and aiosmtpd's proxy, on the same mail.
+
+CORPORA holds spamassassin, with the Maildirs {train,test}/{ham,spam}. The peers run on loopback,
+in temporary folders, with their network checks off. One that is not installed is named and left
+out. Linux only; the memory of commands needs GNU time.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from bench import rspamd, spampd
+from bench.corpora import Corpus, open_corpus
+from bench.cost import Cost, medians_in_turns, prepare_to_measure, run
+from bench.filters import Bogofilter, Filter, Spamnb, installed, ranking_errors
+from bench.relaying import report_memory, report_relays
+from bench.report import (
+    RATIO_HEADINGS,
+    Target,
+    amount,
+    benchmark,
+    print_conditions,
+    print_table,
+    ratio,
+    ratio_row,
+)
+
+# A run of one message is short, and so it is noisy.
+START_UPS_PER_ROUND = 5
+MEASURES = {"cpu": ("CPU", " s"), "wall": ("wall time", " s"), "mebibytes": ("peak memory", " MiB")}
+
+
+def cost_rows(what: str, costs: Mapping[str, Cost], **targets: Target) -> list[list[str]]:
+    """Each measure of two costs, spamnb's first. `targets` are by the fields of Cost."""
+    ours, theirs = (cost._asdict() for cost in costs.values())
+    return [
+        ratio_row(f"{what}: {name}", ours[field], theirs[field], unit, targets.get(field))
+        for field, (name, unit) in MEASURES.items()
+    ]
+
+
+def report_commands(corpus: Corpus, rounds: int, scratch: Path) -> None:
+    both: dict[str, Filter] = {"spamnb": Spamnb(scratch), "bogofilter": Bogofilter(scratch)}
+
+    def score_all(learner: Filter) -> Cost:
+        return learner.score(*corpus.train, *corpus.test)[1]
+
+    training = medians_in_turns(
+        rounds, {name: partial(each.train, corpus.train) for name, each in both.items()}
+    )
+    scoring = medians_in_turns(
+        rounds, {name: partial(score_all, each) for name, each in both.items()}
+    )
+    learned = len(corpus.train.files)
+    scored = learned + len(corpus.test.files)
+    rows = cost_rows(f"`score --json` on {scored:,}", scoring, cpu=Target(1, 0.5))
+    rows += cost_rows(f"`train` on {learned:,}", training, wall=Target(1.5, 1))
+    print_table("Against bogofilter, start-up included:", ("Messages", *RATIO_HEADINGS), rows)
+
+
+def report_start_up(spamnb: Spamnb, corpus: Corpus, rounds: int) -> None:
+    by_size = sorted(corpus.test.files, key=lambda file: file.stat().st_size)
+    trials = {
+        "spamnb": lambda: spamnb.run("score", by_size[len(by_size) // 2])[1],
+        "python": lambda: run([sys.executable, "-c", "import click, numpy"])[1],
+    }
+    costs = medians_in_turns(rounds * START_UPS_PER_ROUND, trials)
+    print_table(
+        'Against `python -c "import click, numpy"`:',
+        ("A message of median size", *RATIO_HEADINGS),
+        cost_rows("`score message.eml`", costs, wall=Target(1.5, 0.8)),
+    )
+
+
+def figures_of(learner: Filter, corpus: Corpus) -> dict[tuple[str, str], float]:
+    """By name and unit."""
+    training, (scores, scoring) = learner.train(corpus.train), learner.score(*corpus.test)
+    figures = {("1 − AUC", "%"): 100 * ranking_errors(scores, corpus.test)}
+    for job, cost, mail in (
+        ("Learning", training, corpus.train),
+        ("Scoring", scoring, corpus.test),
+    ):
+        figures[f"{job}: CPU a message", " ms"] = 1000 * cost.cpu / len(mail.files)
+        figures[f"{job}: wall time", " s"] = cost.wall
+        figures[f"{job}: memory", " MiB"] = cost.mebibytes
+    return figures
+
+
+def report_filters(filters: Mapping[str, Filter], corpus: Corpus) -> None:
+    ours, *peers = (figures_of(learner, corpus) for learner in filters.values())
+    rows = []
+    for (name, unit), figure in ours.items():
+        theirs = [peer[name, unit] for peer in peers]
+        cells = [f"{amount(each, unit)} ({amount(ratio(figure, each), '×')})" for each in theirs]
+        rows.append([name, amount(figure, unit), *cells])
+    print_table(
+        f"One run of each filter, Bayes only: {len(corpus.train.files):,} messages learned and "
+        f"{len(corpus.test.files):,} others scored. In brackets, spamnb's figure over the peer's. "
+        "Memory is the peak of a command, or the PSS of a server (rspamd with its Redis):",
+        ("Measure", *filters),
+        rows,
+    )
+
+
+@benchmark(__doc__, ("commands", "start-up", "filters", "relay", "memory"))
+@click.option("--rounds", default=5, type=click.IntRange(1), help="Turns, for the medians.")
+@click.option(
+    "--slow-subset",
+    default=2,
+    type=click.IntRange(1),
+    metavar="N",
+    help="The part `filters`, and the training of spampd, use one message in N.",
+)
+def main(corpora: Path, parts: Sequence[str], subset: int, rounds: int, slow_subset: int) -> None:
+    prepare_to_measure()
+    whole = open_corpus(corpora, "spamassassin")
+    print_conditions(subset)
+    print(f"Times are medians of {rounds} rounds, taken in turns, unless stated.\n")
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        corpus = whole.thinned(subset, scratch)
+        for_slow = corpus.thinned(slow_subset, scratch)
+        spamnb = Spamnb(scratch)
+        spamnb.train(corpus.train)
+        has_bogofilter = installed("bogofilter")
+        if "commands" in parts and has_bogofilter:
+            report_commands(corpus, rounds, scratch)
+        if "start-up" in parts:
+            report_start_up(spamnb, corpus, rounds)
+        slow_relay = run_slow_filters(parts, for_slow, has_bogofilter, scratch)
+        if "relay" in parts:
+            report_relays(corpus.test, spamnb.model, slow_relay, rounds, scratch)
+        if "memory" in parts:
+            report_memory(corpus.test, spamnb.model, slow_relay, scratch)
+
+
+def run_slow_filters(
+    parts: Sequence[str], corpus: Corpus, has_bogofilter: bool, scratch: Path
+) -> spampd.Spampd | None:
+    """Gives spampd, trained, if a part needs it. Its training is too slow to be done twice."""
+    if not {"filters", "relay", "memory"}.intersection(parts):
+        return None
+    slow_relay = spampd.Spampd(scratch) if installed(*spampd.PROGRAMS) else None
+    if "filters" in parts:
+        filters: dict[str, Filter | None] = {
+            "spamnb": Spamnb(scratch),
+            "bogofilter": Bogofilter(scratch) if has_bogofilter else None,
+            "rspamd": rspamd.Rspamd(scratch) if installed(*rspamd.PROGRAMS) else None,
+            "spampd": slow_relay,
+        }
+        report_filters({name: each for name, each in filters.items() if each}, corpus)
+    elif slow_relay:
+        slow_relay.train(corpus.train)
+    return slow_relay
+
+
+if __name__ == "__main__":
+    main()
