@@ -34,12 +34,7 @@ training_options = reports.options(
         default="multinomial",
         help="Default: multinomial.",
     ),
-    click.option(
-        "--alpha",
-        metavar="A",
-        type=reports.Smoothing(1e-12),
-        help="The smoothing. Default: the recipe's.",
-    ),
+    reports.alpha_option(1e-12, None, "The smoothing. Default: the recipe's."),
     click.option("--stopwords", metavar="FILE", help="Words to leave out, one per line."),
 )
 

@@ -1,10 +1,9 @@
 """The options and the printing that `evaluate`, `news` and `table` share."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
@@ -29,17 +28,15 @@ def _check_plot(context: click.Context, option: click.Parameter, path: str | Non
     return path
 
 
-class Smoothing(click.FloatRange):
-    def __init__(self, least: float) -> None:
-        super().__init__(least, MAX_ALPHA)
+def alpha_option(least: float, default: float | None, summary: str) -> Callable[[Command], Command]:
+    def check(context: click.Context, option: click.Parameter, alpha: float | None) -> float | None:
+        if alpha is not None and not least <= alpha <= MAX_ALPHA:  # click's FloatRange lets NaN in
+            raise click.BadParameter(f"expected a number from {least:g} to {MAX_ALPHA:g}")
+        return alpha
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        number: float = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail("expected a number", param, ctx)
-        return number
+    return click.option(
+        "--alpha", metavar="A", type=float, default=default, callback=check, help=summary
+    )
 
 
 def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:

@@ -48,13 +48,7 @@ file_options = reports.options(
     ),
 )
 training_options = reports.options(
-    click.option(
-        "--alpha",
-        metavar="A",
-        type=reports.Smoothing(0),
-        default=1.0,
-        help="Added to the count of each category. Default: 1.",
-    ),
+    reports.alpha_option(0, 1.0, "Added to the count of each category. Default: 1."),
     click.option(
         "--categorical",
         metavar="COLUMN",
@@ -193,7 +187,7 @@ def evaluate(
         def trial(learn: list[int], test: list[int]) -> list[str]:
             part = examples._replace(rows=[examples.rows[i] for i in learn])
             fitted = train_table(part, [labels[i] for i in learn], label, alpha)
-            return [fitted.classify(examples.rows[i]).likeliest for i in test]
+            return [found.likeliest for found in fitted.classify([examples.rows[i] for i in test])]
 
         report = cross_validate(labels, folds, trial)
     else:
@@ -218,8 +212,7 @@ def _answers(
     unseen: dict[str, dict[int, Value]] = defaultdict(dict)
     impossible = []
     rows = read_table(sheet, model.columns, decimal, warn).rows
-    for (line, _), row in zip(sheet.rows, rows, strict=True):
-        answer = model.classify(row)
+    for (line, _), row, answer in zip(sheet.rows, rows, model.classify(rows), strict=True):
         for column, value, factor in zip(model.columns, row, answer.factors, strict=True):
             if factor is None and value is not None:
                 unseen[column.name][line] = value

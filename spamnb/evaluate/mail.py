@@ -42,13 +42,14 @@ class CrossValidation:
         labels = {_body(taught.lesson): taught.lesson.label for taught in self._mail}
         self.distinct = Counter(labels.values())
         """How many different bodies each class has."""
-        self.folds = min(folds, len(labels))
+        # A fold of one class is scored by a model short of that class, which skews the ranking.
+        self.folds = max(min(folds, self.distinct["ham"], self.distinct["spam"]), 1)
         fold_of = dict(zip(labels, deal_folds(list(labels.values()), self.folds), strict=True))
         self._fold_of = [int(fold_of[_body(taught.lesson)]) for taught in self._mail]
 
     @property
     def is_possible(self) -> bool:
-        return min(self.distinct["ham"], self.distinct["spam"]) >= 2
+        return self.folds >= 2
 
     @cached_property
     def scores(self) -> list[Scored]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
 from spamnb.errors import ModelError, TemporaryError
+from spamnb.store.locations import is_url
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -98,7 +99,7 @@ def load_classifier(path: str, kind: Kind, build: Callable[[Any, Arrays], Model]
 
 
 def _refuse_url(path: str, kind: Kind) -> None:
-    if path.startswith(("redis://", "rediss://")):  # not repeated: it may hold a password
+    if is_url(path):  # not repeated: it may hold a password
         raise ModelError(f"a {kind} model is a file; only a mail model can be kept in Redis")
 
 

@@ -1,6 +1,6 @@
 """A trained table model: a prior and a factor for each column, which Bayes' rule multiplies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from spamnb.bayes.shares import Floats, shares
 from spamnb.store.classifier_file import load_classifier, save_classifier
 from spamnb.table.columns import Column, Value
+
+_BLOCK_CELLS = 100_000
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,20 @@ class Factor:
     def _rows(self) -> dict[Value, int]:
         return {category: row for row, category in enumerate(self.categories)}
 
-    def log_likelihood(self, value: Value) -> Floats | None:
-        """By class; None for a value that is left out of the product."""
-        logarithm: Floats | None = None
+    def log_likelihoods(self, values: Sequence[Value]) -> tuple[Floats, list[bool]]:
+        """By value and class, and whether each value counts. One that is left out has zeros."""
+        logarithms = np.zeros((len(values), self.numbers.shape[1]))
         with np.errstate(divide="ignore", over="ignore"):
-            if isinstance(value, float) and len(self.numbers):
+            if self.column.kind == "number" and len(self.numbers):
+                counts = [value is not None for value in values]
                 mean, variance = self.numbers
-                logarithm = -((value - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
-            elif value in self._rows:
-                logarithm = np.log(self.numbers[self._rows[value]])
-        return logarithm
+                distances = np.array(values, float)[counts, None] - mean
+                logarithms[counts] = -(distances**2 / variance + np.log(2 * np.pi * variance)) / 2
+            else:
+                counts = [value in self._rows for value in values]
+                rows = [self._rows[value] for value in values if value in self._rows]
+                logarithms[counts] = np.log(self.numbers[rows])
+        return logarithms, counts
 
 
 @dataclass(frozen=True)
@@ -47,15 +53,11 @@ class Answer:
     probabilities: dict[str, float]  # likeliest first
     factors: list[Floats | None]  # by column
     product: Floats
+    is_impossible: bool  # every class has a factor of 0, so the probabilities are just the prior
 
     @property
     def likeliest(self) -> str:
         return next(iter(self.probabilities))
-
-    @property
-    def is_impossible(self) -> bool:
-        """Every class has a factor of 0, and so the probabilities are just the prior."""
-        return bool(np.isneginf(self.product).all())
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,22 @@ class TableModel:
     def columns(self) -> list[Column]:
         return [factor.column for factor in self.factors]
 
-    def classify(self, row: Sequence[Value]) -> Answer:
-        pairs = zip(self.factors, row, strict=True)
-        factors = [factor.log_likelihood(value) for factor, value in pairs]
-        product = np.sum([np.log(self.prior), *(f for f in factors if f is not None)], axis=0)
-        posterior = self.prior if np.isneginf(product).all() else shares(product)
-        ranking = np.argsort(-posterior, kind="stable")
-        return Answer({self.classes[i]: float(posterior[i]) for i in ranking}, factors, product)
+    def classify(self, rows: Sequence[Sequence[Value]]) -> Iterator[Answer]:
+        size = _BLOCK_CELLS // (len(self.factors) * len(self.classes)) + 1
+        for start in range(0, len(rows), size):
+            yield from self._classify_block(rows[start : start + size])
+
+    def _classify_block(self, rows: Sequence[Sequence[Value]]) -> Iterator[Answer]:
+        columns = zip(self.factors, zip(*rows, strict=True), strict=True)
+        factors = [factor.log_likelihoods(values) for factor, values in columns]
+        log_prior = np.log(self.prior)
+        products = log_prior + np.sum([logarithms for logarithms, _ in factors], axis=0)
+        impossible = np.isneginf(products).all(axis=1)
+        posteriors = shares(np.where(impossible[:, None], log_prior, products)).tolist()
+        for row, posterior in enumerate(posteriors):
+            ranked = sorted(zip(self.classes, posterior, strict=True), key=lambda pair: -pair[1])
+            own = [logarithms[row] if counts[row] else None for logarithms, counts in factors]
+            yield Answer(dict(ranked), own, products[row], bool(impossible[row]))
 
     def save(self, path: str) -> None:
         description = {

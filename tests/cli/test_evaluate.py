@@ -73,6 +73,10 @@ def test_the_plot_has_its_three_parts(run, tmp_path):
 
 
 def test_too_little_mail(run, tmp_path):
+    make_maildir(tmp_path / "few", [make_message("ham", number) for number in range(3)])
+    output = run("evaluate", "--ham", "few", *MAIL[2:], "--json")
+    assert output.json["folds"] == 3
+    assert "too little mail" in output.err
     assert "at least 2" in run("evaluate", "--ham", "ham/cur/misfiled", *MAIL[2:], code=2).err
     (tmp_path / "none").mkdir()
     assert "--ham gave no" in run("evaluate", "--ham", "none", *MAIL[2:], code=2).err

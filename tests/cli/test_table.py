@@ -95,7 +95,7 @@ def test_empty_and_unseen_cells_are_left_out_and_told(ask):
 
 def test_a_row_that_no_class_allows_gets_the_prior(ask):
     output = ask("sex,a,b\nboy,p,x\nboy,p,x\nboy,p,x\ngirl,q,y\n", "a,b\np,y", "--alpha", 0)
-    assert output.json["probabilities"] == {"boy": 0.75, "girl": 0.25}
+    assert output.json["probabilities"] == pytest.approx({"boy": 0.75, "girl": 0.25})
     assert "--alpha" in output.err
 
 

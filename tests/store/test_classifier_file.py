@@ -65,9 +65,10 @@ def test_a_pipe_is_neither_read_nor_replaced(tmp_path):
         save(tmp_path / "m")
 
 
-def test_a_redis_password_is_not_repeated():
+@pytest.mark.parametrize("url", ["redis://:secret@localhost", "redis+unix://:secret@/s"])
+def test_a_redis_password_is_not_repeated(url):
     with pytest.raises(ModelError, match="only a mail model") as error:
-        load("redis://:secret@localhost")
+        load_classifier(url, "news", print)
     assert "secret" not in str(error.value)
 
 
@@ -121,5 +122,5 @@ def test_a_news_model_of_format_1_gives_the_same_answers():
 def test_a_table_model_of_format_1_gives_the_same_answers():
     model = load_table_model(str(KEPT / "table-1.model"))
     assert [column.kind for column in model.columns] == ["number", "bins", "category"]
-    answer = model.classify([6.0, "140 to under 175", "9"])
+    (answer,) = model.classify([[6.0, "140 to under 175", "9"]])
     assert answer.probabilities["male"] == pytest.approx(0.7794, abs=1e-4)

@@ -6,13 +6,14 @@ from spamnb.table.columns import Column, Table
 from spamnb.table.training import train_table
 
 
-def test_categories_agree_with_scikit_learn():
+def test_categories_agree_with_scikit_learn(monkeypatch):
+    monkeypatch.setattr("spamnb.table.model._BLOCK_CELLS", 80)
     draw = np.random.RandomState(0)
     codes, labels = draw.randint(3, size=(60, 4)), draw.choice(list("abc"), 60).tolist()
     rows = [tuple(map(str, row)) for row in codes]
     columns = [Column(name, "category") for name in "wxyz"]
     model = train_table(Table(columns, rows), labels, "label", 0.5)
-    found = [[model.classify(row).probabilities[name] for name in "abc"] for row in rows]
+    found = [[answer.probabilities[name] for name in "abc"] for answer in model.classify(rows)]
     assert found == pytest.approx(CategoricalNB(alpha=0.5).fit(codes, labels).predict_proba(codes))
 
 
