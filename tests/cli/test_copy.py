@@ -1,0 +1,182 @@
+import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+
+from spamnb.engine.learning import Changes, Learner
+from spamnb.engine.lessons import make_lesson
+from spamnb.settings import Settings
+from spamnb.store.locations import open_store
+from tests.server.rig import Client, NextHop, serving
+from tests.store.ledgers import commit, contents, lesson
+from tests.store.redis_server import RedisServer
+from tests.support import make_message, wait_for
+
+KINDS = ["file", "redis"]
+
+
+@pytest.fixture(scope="module")
+def server():
+    with RedisServer(password="hunter2") as running:
+        yield running
+
+
+@pytest.fixture
+def place(tmp_path, server):
+    """The location of a model that does not exist yet."""
+    server.admin.flushall()
+    url = f"redis://:hunter2@127.0.0.1:{server.port}"
+    return lambda kind, name: str(tmp_path / name) if kind == "file" else f"{url}?name={name}"
+
+
+def teach(location, numbers=range(25), swapped=False):
+    settings = Settings(model=location)
+    labels = {"ham": "spam", "spam": "ham"} if swapped else {"ham": "ham", "spam": "spam"}
+    lessons = [
+        make_lesson(make_message(kind, number), label, "ann", settings)
+        for kind, label in labels.items()
+        for number in numbers
+    ]
+    Learner(settings, create=True).apply(Changes(lessons, bookmarks={"ann": b"seen"}))
+    return location
+
+
+def held_in(location):
+    return contents(open_store(location))
+
+
+@pytest.mark.parametrize("source_kind", KINDS)
+@pytest.mark.parametrize("target_kind", KINDS)
+def test_a_copy_is_exact_and_scores_the_same(spamnb, place, source_kind, target_kind):
+    source, target = teach(place(source_kind, "a")), place(target_kind, "b")
+    before = held_in(source)
+    done = spamnb("copy", source, target)
+    assert done.stdout.startswith("Copied 25 ham and 25 spam from ")
+    assert "hunter2" not in done.stdout + done.stderr
+    assert held_in(target) == held_in(source) == before
+    assert before[1] == {"ann": b"seen"}
+    message = make_message("spam", 99)
+    results = [
+        json.loads(spamnb("score", "--json", "--model", model, "-", stdin=message).stdout)
+        for model in (source, target)
+    ]
+    assert results[0] == results[1]
+    assert results[0]["model"] == "trained"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_lessons_are_replaced_only_by_force_and_never_merged(spamnb, place, kind):
+    source, target = teach(place("file", "a")), teach(place(kind, "b"), range(30, 32))
+    commit(open_store(target), bookmarks={"bo": b"seen"})
+    before = held_in(target)
+    assert "--force" in spamnb("copy", source, target, code=2).stderr
+    assert held_in(target) == before
+    spamnb("copy", "--force", source, target)
+    assert held_in(target) == held_in(source)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_empty_model_needs_no_force(spamnb, place, kind):
+    source, target = teach(place("file", "a")), place(kind, "b")
+    spamnb("init", "--model", target)
+    spamnb("copy", source, target)
+    assert held_in(target) == held_in(source)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_missing_source_makes_no_target(spamnb, place, kind):
+    source, target = place(kind, "a"), place(kind, "b")
+    assert "does not exist" in spamnb("copy", source, target, code=2).stderr
+    assert not open_store(source).exists()
+    assert not open_store(target).exists()
+
+
+def test_a_damaged_source_leaves_the_target_alone(spamnb, place):
+    source, target = teach(place("file", "a")), teach(place("redis", "b"))
+    before = held_in(target)
+    with closing(sqlite3.connect(source)) as database, database:
+        database.execute("UPDATE lessons SET tokens = x'00' WHERE rowid = 40")
+    assert "damaged" in spamnb("copy", "--force", source, target, code=2).stderr
+    assert held_in(target) == before
+
+
+def test_a_file_of_another_kind_is_never_replaced(spamnb, place, tmp_path):
+    source = teach(place("file", "a"))
+    (tmp_path / "notes").write_text("Buy milk.\n")
+    with closing(sqlite3.connect(tmp_path / "other.db")) as database:
+        database.execute("CREATE TABLE lessons (pupil)")
+    for target in (tmp_path / "notes", tmp_path / "other.db"):
+        before = target.read_bytes()
+        assert "not a spamnb model" in spamnb("copy", "--force", source, target, code=2).stderr
+        assert target.read_bytes() == before
+    assert "not a spamnb model" in spamnb("copy", source, tmp_path, code=2).stderr
+
+
+def test_a_model_is_not_copied_onto_itself_under_any_name(spamnb, place, tmp_path, server):
+    file, url = teach(place("file", "a")), teach(place("redis", "a"))
+    (tmp_path / "link").symlink_to(file)
+    socket = f"redis+unix://:hunter2@{server.socket}?name=a"
+    for names in ((file, file), (file, tmp_path / "link"), (url, url), (url, socket)):
+        assert "the same model" in spamnb("copy", "--force", *names, code=2).stderr
+
+
+def test_a_copy_in_redis_is_another_model(spamnb, place):
+    source, target = teach(place("redis", "a")), place("redis", "b")
+    spamnb("copy", source, target)
+    spamnb("copy", "--force", target, source)
+
+
+def test_mistakes_show_no_password_and_make_no_file(spamnb, place, tmp_path):
+    source, url = teach(place("file", "a")), place("redis", "b")
+    for targets in ([url, url], [url.replace("//", "/")], [url.replace("2@", "2x@")], [""]):
+        done = spamnb("copy", source, *targets, code=2, cwd=tmp_path)
+        assert "hunter2" not in done.stderr
+        assert done.stderr.count("\n") == 1
+    assert list(tmp_path.iterdir()) == [Path(source)]
+
+
+def test_a_redis_that_is_down_means_try_again(spamnb, place):
+    file = teach(place("file", "a"))
+    with RedisServer() as gone:
+        gone.kill()
+        spamnb("copy", file, gone.url, code=75)
+        spamnb("copy", "--force", gone.url, file, code=75)
+    assert len(held_in(file)[0]) == 50
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_in_use_is_copied_from_one_instant(spamnb, place, kind):
+    source = place(kind, "a")
+    store, target = open_store(source), place("file", "b")
+    store.create()
+    commit(store, put=[lesson(number) for number in range(3000)], sections={"count": b"3000"})
+    count = 3000
+    with ThreadPoolExecutor() as thread:
+        copying = thread.submit(spamnb, "copy", source, target)
+        while not copying.done():
+            count += 1
+            commit(store, put=[lesson(count)], sections={"count": b"%d" % count})
+        copying.result()
+    lessons, _, sections = held_in(target)
+    assert len(lessons) == int(sections["count"])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_running_relay_takes_up_a_restored_model(spamnb, place, kind):
+    def flag_given():
+        assert client.send(make_message("spam", 99)).startswith(b"250")
+        return hop.messages[-1].partition(b"X-Spam-Flag: ")[2].split()[0]
+
+    backup, live = teach(place("file", "backup")), teach(place(kind, "live"), swapped=True)
+    with ExitStack() as stack:
+        hop = NextHop()
+        stack.callback(hop.stop)
+        relay = stack.enter_context(serving("--model", live, "--forward", hop.address))
+        client = stack.enter_context(closing(Client(relay.port)))
+        assert flag_given() == b"NO"
+        spamnb("copy", "--force", backup, live)
+        wait_for(lambda: flag_given() == b"YES")
+        assert "hunter2" not in relay.log
