@@ -26,11 +26,12 @@ STEPS = 50
 
 def calibrate(margins: Floats, is_spam: NDArray[np.bool_]) -> Calibration:
     slope, intercept, trust = _logistic_regression(margins, is_spam)
-    ham, weights = margins[~is_spam], trust[~is_spam]
+    ham_trust = trust[~is_spam]
+    ham = margins[~is_spam][ham_trust >= min(0.5, ham_trust.max())]
     # Teaching mostly spam must not make ham look rare, and a few ham do not show all its kinds.
     caution = max(is_spam.sum() / len(ham), 1 + FEW_HAM / len(ham))
     by_odds = (math.log(LEAST_ODDS * caution) - intercept) / slope
-    by_ham = np.quantile(ham, 1 - MOST_HAM_FLAGGED, weights=weights, method="inverted_cdf")
+    by_ham = np.quantile(ham, 1 - MOST_HAM_FLAGGED)
     return Calibration(slope, intercept, max(by_odds, float(by_ham), LEAST_MARGIN))
 
 
@@ -53,7 +54,8 @@ def _logistic_regression(
         agreement = np.where(is_spam, predicted, 1 - predicted).clip(1e-12)
         right = (1 - misfiled) * agreement
         trust = right / (right + misfiled * (1 - agreement))
-        misfiled = min(1 - trust.mean(), MOST_MISFILED)
+        # As if one more were misfiled, so that a lone oddity among few lessons sets nothing.
+        misfiled = min(1 - trust.mean() + 1 / len(margins), MOST_MISFILED)
         curvature = (inputs.T * (predicted * (1 - predicted))) @ inputs + 1e-6 * np.eye(2)
         step = np.linalg.solve(curvature, inputs.T @ (trust * (targets - predicted)))
         parameters += step / max(1, abs(step).max() / 4)

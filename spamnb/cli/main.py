@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from spamnb.cli.options import config_option
-from spamnb.cli.output import warn
+from spamnb.cli.output import warn, without_passwords
 from spamnb.errors import SpamnbError, TemporaryError
 
 # Each is the function of that name in the module of that name, imported only when it runs.
@@ -62,7 +62,9 @@ def run(arguments: list[str]) -> int:
         code = _invoke(arguments)
         sys.stdout.flush()
     except click.ClickException as error:
-        error.show()
+        usage = io.StringIO()
+        error.show(usage)
+        print(without_passwords(usage.getvalue()), end="", file=sys.stderr)
         # A mail server would bounce the message that `filter` was to pass on.
         return TemporaryError.exit_code if "filter" in arguments else 2
     except SpamnbError as error:

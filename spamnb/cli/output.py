@@ -1,6 +1,7 @@
 """Where words go: results to stdout, everything else to stderr."""
 
 import json
+import re
 import sys
 
 from spamnb.printable import printable
@@ -18,4 +19,11 @@ def say_json(value: object) -> None:
 
 def warn(line: str) -> None:
     """Print one line of a warning or an error."""
-    print(f"spamnb: {printable(line)}", file=sys.stderr)
+    print(f"spamnb: {printable(without_passwords(line))}", file=sys.stderr)
+
+
+def without_passwords(text: str) -> str:
+    """For errors, which repeat what was typed: it may be a Redis URL in the wrong place."""
+    # The brackets of a usage pattern, redis://[USER:PASSWORD@]HOST, are no password.
+    text = re.sub(r"(?i)(redis(?:s|\+unix)?:/++)(?!\[)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&]password=)\S*", r"\1***", text)

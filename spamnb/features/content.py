@@ -43,9 +43,13 @@ def read_content(message: bytes, head: Head, subject_tag: str | None) -> Content
         plain_text(decode_field(subject, charset)),
         plain,
         hosts | hosts_in_text(plain),
-        [part for part in parts if part.filename or part.media_type not in (PLAIN, HTML)],
+        [part for part in parts if _is_attachment(part)],
         charset,
     )
+
+
+def _is_attachment(part: Part) -> bool:
+    return part.attached or bool(part.filename) or part.media_type not in (PLAIN, HTML)
 
 
 def _shares(texts: list[Part]) -> list[int]:

@@ -45,7 +45,7 @@ def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> tuple[list[str], s
     # The open elements, innermost first, and for each the look and link outside it.
     names: list[str] = []
     outside: list[tuple[Look, str]] = []
-    look, link = Look(), ""
+    look, link = sheet.page_look, ""
     for tag, text in zip(map(MEANINGS.__getitem__, tags), texts, strict=True):
         if tag is not None:
             ended = tag.name if isinstance(tag, End) else tag.ends

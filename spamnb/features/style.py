@@ -32,6 +32,7 @@ _DECLARATION = re.compile(
     r"|(?:max-)?(?:height|width)|position|left|top|text-indent)\s*+:\s*+([^;!]*+)"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
+_SIMPLE_SELECTOR = re.compile(r"\w*+[.#][\w-]++")
 _BLOCK_EDGE = re.compile(r"([^{}]*+)([{}]|\Z)")
 
 
@@ -62,6 +63,7 @@ class Sheet:
     """A page's rules for single classes and ids. At-rules depend on the screen, and are out."""
 
     def __init__(self, sources: Iterable[str]) -> None:
+        self.page_look = Look()
         self._rules: dict[str, dict[str, str]] = {}
         self._looks: dict[tuple[Look, Styles], Look] = {}
         for css in sources:
@@ -89,8 +91,15 @@ class Sheet:
                 depth -= 1
                 if selectors and (declarations := read_declarations(text)):
                     for selector in selectors.split(","):
-                        self._rules.setdefault(selector.strip(), {}).update(declarations)
+                        self._add(selector.strip(), dict(declarations))
                 selectors = ""
+
+    def _add(self, selector: str, css: dict[str, str]) -> None:
+        if _SIMPLE_SELECTOR.fullmatch(selector):
+            self._rules.setdefault(selector, {}).update(css)
+        elif _restyled(Look(), css).paper != WHITE:
+            # This rule is not followed, so any text might stand on its background.
+            self.page_look = Look(paper=None)
 
 
 def _restyled(look: Look, css: dict[str, str]) -> Look:
@@ -106,7 +115,8 @@ def _restyled(look: Look, css: dict[str, str]) -> Look:
         paper = None
     elif background not in ("", "none", "transparent", "inherit"):
         paper = _colour(background[:LONGEST_COLOUR])
-    ink = css.get("color", look.ink)[:LONGEST_COLOUR]
+    ink = css.get("color", "inherit")[:LONGEST_COLOUR]
+    ink = look.ink if ink == "inherit" else ink
     return Look(not (invisible or tiny or _blends(ink, paper)), False, invisible, tiny, ink, paper)
 
 

@@ -111,7 +111,9 @@ class SqliteStore:
         uri = Path(self.location).absolute().as_uri() + "?mode=rw"
         try:
             with closing(
-                sqlite3.connect(uri, SECONDS_TO_WAIT_FOR_A_COMMIT, isolation_level=None, uri=True)
+                sqlite3.connect(
+                    uri, timeout=SECONDS_TO_WAIT_FOR_A_COMMIT, isolation_level=None, uri=True
+                )
             ) as database:
                 self._check_format(database)
                 yield database

@@ -1,0 +1,34 @@
+import pytest
+
+from spamnb.cli import main
+from spamnb.engine import report
+
+URL = "redis://:hunter2@127.0.0.1:1/0?password=hunter2"
+
+
+def test_help_lists_every_command(spamnb):
+    output = spamnb("--help").stdout
+    assert all(f"\n  {name} " in output for name in main.COMMANDS)
+
+
+@pytest.mark.parametrize(
+    "arguments", [[URL], ["status", URL], ["score", URL], ["status", "--config", URL]]
+)
+def test_a_url_in_the_wrong_place_is_not_repeated_with_its_password(spamnb, arguments):
+    error = spamnb(*arguments, code=2).stderr
+    assert "127.0.0.1:1" in error and "hunter2" not in error
+
+
+def test_bad_usage_before_filter_does_not_bounce_the_mail(spamnb):
+    spamnb("--model", "x", "filter", code=75)
+    spamnb("--model", "x", "status", code=2)
+
+
+@pytest.mark.parametrize(("error", "code"), [(KeyError("x"), 70), (KeyboardInterrupt(), 130)])
+def test_a_fault_or_an_interrupt_has_its_own_exit_code(monkeypatch, capsys, error, code):
+    def fail(settings):
+        raise error
+
+    monkeypatch.setattr(report, "report_on", fail)
+    assert main.run(["status"]) == code
+    assert "Traceback" not in capsys.readouterr().err
