@@ -31,12 +31,13 @@ def calibrate(margins: Floats, is_spam: NDArray[np.bool_]) -> Calibration:
     # Teaching mostly spam must not make ham look rare, and a few ham do not show all its kinds.
     caution = max(is_spam.sum() / len(ham), 1 + FEW_HAM / len(ham))
     by_odds = (math.log(LEAST_ODDS * caution) - intercept) / slope
-    by_ham = np.quantile(ham, 1 - MOST_HAM_FLAGGED)
-    return Calibration(slope, intercept, max(by_odds, float(by_ham), LEAST_MARGIN))
+    by_ham = float(np.quantile(ham, 1 - MOST_HAM_FLAGGED))
+    return Calibration(slope, intercept, max(by_odds, by_ham, LEAST_MARGIN))
 
 
 def logistic_of(log_odds: Floats) -> Floats:
-    return (1 + np.tanh(log_odds / 2)) / 2
+    probabilities: Floats = (1 + np.tanh(log_odds / 2)) / 2
+    return probabilities
 
 
 def _logistic_regression(
