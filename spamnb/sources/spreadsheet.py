@@ -16,8 +16,8 @@ from typing import NamedTuple
 from spamnb.errors import InputError
 from spamnb.sources.text import MAX_FILE, Warn
 
-# The first wins a tie, so that in a file of one column a comma is part of the cell.
-DELIMITERS = ";\t,|"
+# The first wins a tie and is in no real file, so that a file of one column is not split at all.
+DELIMITERS = "\x1f;\t,|"
 MAX_TITLE_ROWS = 50
 MAX_CLASSES = 1000
 
@@ -77,7 +77,7 @@ class Sheet:
     def index(self, column: str) -> int:
         index = self.find(column)
         if index is None:
-            raise _no_column(self.source, [column], self.header)
+            raise no_column(self.source, [column], self.header)
         return index
 
     def cells(self, column: str) -> list[str]:
@@ -152,7 +152,7 @@ def _find_header(text: str, source: str, columns: Sequence[str]) -> tuple[str, R
 
     best = max(candidates, key=merit)
     if not merit(best)[0]:
-        raise _no_column(source, columns, best[1].cells)
+        raise no_column(source, columns, best[1].cells)
     return best
 
 
@@ -177,7 +177,7 @@ def _fit(row: Row, header: Row, source: str) -> Row:
     )
 
 
-def _no_column(source: str, columns: Sequence[str], header: Sequence[str]) -> InputError:
+def no_column(source: str, columns: Sequence[str], header: Sequence[str]) -> InputError:
     wanted = " or ".join(map(repr, columns[:10]))
     found = ", ".join(name[:40] for name in header[:30] if name)
     return InputError(f"{source}: no column is named {wanted}; the header has: {found}")

@@ -27,8 +27,9 @@ def test_rows_know_their_line_past_cells_of_several_lines():
     assert sheet.rows == [(2, ["1\n2", "x"]), (5, ["3", "y"])]
 
 
-def test_one_column_keeps_its_commas():
-    assert parse_sheet("height\n5,92\n", "f", ["height"]).cells("height") == ["5,92"]
+@pytest.mark.parametrize("cell", ["5,92", "buy now; it is cheap", "x|y\tz"])
+def test_one_column_is_not_split(cell):
+    assert parse_sheet(f"a\n{cell}\n", "f", ["a"]).cells("a") == [cell]
 
 
 def test_a_long_cell_is_read():

@@ -41,6 +41,7 @@ def first_number(text, decimal=None):
     ("text", "decimal", "value"),
     [
         ("a,b\n1.234,x", None, 1.234),
+        ("a\n1.234", None, 1.234),
         ("a;b\n1,234;x", None, 1.234),
         ("a;b\n1.234;0,5", None, 1234),
         ('a,b\n"1,234",0.5', None, 1234),
@@ -51,7 +52,7 @@ def test_the_rest_of_the_file_settles_a_doubtful_number(text, decimal, value):
     assert first_number(text, decimal) == value
 
 
-@pytest.mark.parametrize("text", ["a;b\n1.234;x", 'a,b\n"1,234",x'])
+@pytest.mark.parametrize("text", ["a;b\n1.234;x", 'a,b\n"1,234",x', 'a\n"1,234"'])
 def test_an_unsettled_number_is_not_guessed(text):
     with pytest.raises(InputError, match=r"line 2: .* could be .* --decimal"):
         first_number(text)
