@@ -71,13 +71,13 @@ class _Training:
         return found, names
 
     def prepare(self) -> tuple["Collection", dict[str, str], "Method"]:
-        """All that training needs. The documents have their new names."""
-        from spamnb.news.documents import read_stopwords, rename
+        """All that training needs. New names come afterwards: they would change the folds."""
+        from spamnb.news.documents import merge, read_stopwords
         from spamnb.sources.spreadsheet import check_classes
 
         stopwords = read_stopwords(self.stopwords, self.encoding) if self.stopwords else []
         collection, names = self.read()
-        collection = collection._replace(labels=rename(collection.labels, names))
+        collection = collection._replace(labels=merge(collection.labels, names))
         check_classes(collection.labels, self.source)
         from spamnb.news.training import Method  # slow, so only once the input is good
 
@@ -94,15 +94,16 @@ def news() -> None:
 @training_options
 def train(model: str, **options: Any) -> None:
     """Learn from a folder with a folder for each class, or from a CSV."""
+    from spamnb.news.documents import rename
     from spamnb.store.classifier_file import check_replaceable
 
     check_replaceable(model, "news")
     collection, names, method = _Training(**options).prepare()
     from spamnb.news.training import train_news
 
-    trained = replace(train_news(collection.texts, collection.labels, method), names=names)
-    trained.save(model)
-    reports.say_class_sizes(collection.labels, "documents")
+    trained = train_news(collection.texts, collection.labels, method)
+    replace(trained, classes=rename(trained.classes, names), names=names).save(model)
+    reports.say_class_sizes(rename(collection.labels, names), "documents")
     say(
         f"Recipe {method.recipe}, {method.algorithm}, alpha {trained.alpha:g}, "
         f"{len(trained.vocabulary.keys):,} terms."
@@ -156,26 +157,27 @@ def evaluate(
     from spamnb.evaluate.classes import cross_validate, match_labels, report_classes
     from spamnb.news.documents import rename
     from spamnb.news.model import load_news_model
+    from spamnb.sources.spreadsheet import fold
 
     reports.check_model_or_folds(model, folds, "recipe", "algorithm", "alpha", "stopwords")
     if folds:
-        (texts, labels), _, method = _Training(**options).prepare()
+        (texts, labels), names, method = _Training(**options).prepare()
         from spamnb.news.training import train_news
 
         def trial(learn: list[int], test: list[int]) -> list[str]:
             fitted = train_news([texts[i] for i in learn], [labels[i] for i in learn], method)
             return fitted.predict([texts[i] for i in test])
 
-        report = cross_validate(labels, folds, trial)
+        truth, predicted = rename(labels, names), cross_validate(labels, folds, trial)
     else:
         trained = load_news_model(str(model))
         collection, names = _Training(**options).read()
-        labels = rename(collection.labels, {**names, **trained.names})
-        # A model that was trained without --names can still be reported under them.
-        names = {} if trained.names else names
+        # --names outranks the names that the model remembers.
+        names = {fold(trained.names.get(label, label)): name for label, name in names.items()}
+        labels = rename(rename(collection.labels, trained.names), names)
         truth = match_labels(labels, rename(trained.classes, names), warn)
-        report = report_classes(truth, rename(trained.predict(collection.texts), names))
-    reports.show_class_report(report, as_json, plot)
+        predicted = trained.predict(collection.texts)
+    reports.show_class_report(report_classes(truth, rename(predicted, names)), as_json, plot)
 
 
 def _say_fields(source: str, guess: "Guess", explain: bool) -> None:

@@ -189,7 +189,7 @@ def evaluate(
             fitted = train_table(part, [labels[i] for i in learn], label, alpha)
             return [found.likeliest for found in fitted.classify([examples.rows[i] for i in test])]
 
-        report = cross_validate(labels, folds, trial)
+        report = report_classes(labels, cross_validate(labels, folds, trial))
     else:
         raise click.UsageError("--folds needs --label COLUMN.")
     reports.show_class_report(report, as_json, plot)

@@ -71,17 +71,17 @@ def report_classes(truth: Sequence[str], predicted: Sequence[str]) -> ClassRepor
 
 def cross_validate(
     labels: Sequence[str], folds: int, trial: Callable[[list[int], list[int]], list[str]]
-) -> ClassReport:
-    """`trial(train, test)` learns from the first examples, and names the classes of the others."""
+) -> list[str]:
+    """Each example's predicted class. `trial(train, test)` learns some, and predicts the others."""
     if folds > len(labels):
         raise InputError(f"--folds {folds} is more than the {len(labels)} examples")
     fold_of = deal_folds(labels, folds)
-    truth, predicted = [], []
+    predicted: dict[int, str] = {}
     for number in range(folds):
         test = np.flatnonzero(fold_of == number).tolist()
-        predicted += trial(np.flatnonzero(fold_of != number).tolist(), test)
-        truth += [labels[index] for index in test]
-    return report_classes(truth, predicted)
+        guesses = trial(np.flatnonzero(fold_of != number).tolist(), test)
+        predicted.update(zip(test, guesses, strict=True))
+    return [predicted[index] for index in range(len(labels))]
 
 
 def match_labels(labels: Sequence[str], classes: Sequence[str], warn: Warn) -> list[str]:

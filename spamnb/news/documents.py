@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 from spamnb.errors import InputError
 from spamnb.sources.spreadsheet import Sheet, fold, one_spelling, parse_sheet
-from spamnb.sources.text import Decoder, Warn, name_of, read_file, read_list, read_text
+from spamnb.sources.text import (
+    GARBLED,
+    STRAY,
+    Decoder,
+    Warn,
+    name_of,
+    read_file,
+    read_list,
+    read_text,
+    wrong_encoding,
+)
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -28,6 +38,13 @@ class Collection(NamedTuple):
 def rename(labels: Sequence[str], names: Mapping[str, str]) -> list[str]:
     """`names` has folded keys. Classes that get the same name become one."""
     return one_spelling([names.get(fold(label), label) for label in labels])
+
+
+def merge(labels: Sequence[str], names: Mapping[str, str]) -> list[str]:
+    """Join the classes that `rename` would, each under the first of its old labels."""
+    renamed = rename(labels, names)
+    first = dict(sorted(zip(renamed, labels, strict=True), reverse=True))
+    return [first[name] for name in renamed]
 
 
 def read_folders(root: str, encoding: str, warn: Warn) -> Collection:
@@ -100,7 +117,13 @@ def read_stopwords(path: str, encoding: str) -> list[str]:
 
 
 def _read_sheet(path: str, columns: Sequence[str], encoding: str, warn: Warn) -> Sheet:
-    return parse_sheet(read_text(path, encoding, warn), name_of(path), columns)
+    sheet = parse_sheet(read_text(path, encoding, warn), name_of(path), columns)
+    # Dates and links in other columns can make a garbled file look sound as a whole.
+    for column in columns:
+        cells = "".join(sheet.cells(column))
+        if cells.count("\ufffd") > max(GARBLED * len(cells), STRAY):
+            raise wrong_encoding(sheet.source, encoding)
+    return sheet
 
 
 def _read_files(paths: Sequence[str], encoding: str, warn: Warn) -> list[Document]:

@@ -12,9 +12,9 @@ from spamnb.settings import MIB
 Warn = Callable[[str], None]
 
 MAX_FILE = 256 * MIB
-# Past this share of unreadable characters, a text has the wrong encoding, not stray bytes.
+# Past this share and this number of unreadable characters, a text has the wrong encoding.
 GARBLED = 0.1
-_ADVICE = "name the right one with --encoding, such as gbk, cp1252 or utf-8"
+STRAY = 3
 
 
 def name_of(path: str) -> str:
@@ -53,7 +53,7 @@ class Decoder:
         # Most other encodings accept any bytes, and would turn UTF-8 into nonsense in silence.
         misread = used.codec_info.name != "utf-8" and not data.isascii() and is_utf8(data)
         self._files += 1
-        self._garbled += misread or unreadable > GARBLED * len(text)
+        self._garbled += misread or unreadable > max(GARBLED * len(text), STRAY)
         if misread or (unreadable and (b"\0" in data or not is_utf8(data))):
             self._flawed.append(source)
         return text
@@ -65,8 +65,15 @@ class Decoder:
         first, others = self._flawed[0], len(self._flawed) - 1
         files = f"{first} and {others:,} more" if others else first
         if warn is None or self._garbled > self._files / 2:
-            raise InputError(f"{files}: not text in the encoding {self._name}; {_ADVICE}")
+            raise wrong_encoding(files, self._name)
         warn(f"{files}: passed over bytes that are not {self._name} (see --encoding)")
+
+
+def wrong_encoding(source: str, encoding: str) -> InputError:
+    return InputError(
+        f"{source}: not text in the encoding {encoding}; "
+        "name the right one with --encoding, such as gbk, cp1252 or utf-8"
+    )
 
 
 def read_text(path: str, encoding: str, warn: Warn | None = None) -> str:

@@ -71,10 +71,61 @@ def test_names_may_come_after_training(news, tmp_path):
     assert "no name for: cooking, sailing" in output.err
 
 
+def test_names_at_evaluation_outrank_the_models(news, tmp_path):
+    news("train", "docs", "--model", "m", "--names", write(tmp_path / "old", "space\tSky"))
+    names = write(tmp_path / "new", "space\tStars")
+    report = news("evaluate", "docs", "--model", "m", "--names", names, "--json").json
+    assert (list(report["classes"]), report["accuracy"]) == (["Stars", "cooking", "sailing"], 1)
+
+
+def test_names_change_nothing_but_the_names(news, tmp_path):
+    draw = random.Random(0)
+    for number, text in enumerate(make_texts()[0] * 2):
+        write(tmp_path / f"noise/{draw.choice('abc')}/{number}", text)
+    names = ("--names", write(tmp_path / "names", "a\tz\nb\ty\nc\tx"))
+    results = []
+    for options in (), names:
+        news("train", "noise", "--model", "m", *options)
+        answer = news("classify", "docs/space/12.txt", "--model", "m", "--json").json
+        report = news("evaluate", "noise", "--folds", 4, "--json", *options).json
+        results.append((answer["probability"], sorted(map(str, report["classes"].values()))))
+    assert results[0] == results[1]
+
+
+def test_classes_of_one_name_become_one(news, tmp_path):
+    names = ("--names", write(tmp_path / "names", "space\tTravel\nsailing\tTravel"))
+    assert "Travel   12" in news("train", "docs", "--model", "m", *names).out
+    for options in ("--model", "m"), ("--folds", 3, *names):
+        report = news("evaluate", "docs", "--json", *options).json
+        assert report["confusion_matrix"]["counts"] == [[12, 0], [0, 6]]
+
+
 def test_a_collection_in_another_encoding(news, tmp_path):
     make_folders(tmp_path / "zh", CHINESE, "gbk")
     assert "--encoding" in news("train", "zh", "--model", "m", code=2).err
     assert not news("train", "zh", "--model", "m", "--encoding", "gbk").err
+
+
+@pytest.mark.parametrize(
+    ("rows", "saved"),
+    [
+        (["很好用,good", "太差了,bad"], "gbk"),
+        (["a fine thing,schön", "a poor one,übel"], "cp1252"),
+    ],
+)
+def test_other_columns_do_not_hide_a_wrong_encoding(news, tmp_path, rows, saved):
+    lines = [f"https://example.org/{'thread/' * 20},{row}" for row in rows * 3]
+    write(tmp_path / "c.csv", "\n".join(["link,body,kind", *lines]), saved)
+    train = partial(news, "train", "c.csv", "--text", "body", "--label", "kind", "--model", "m")
+    assert "name the right one with --encoding" in train(code=2).err
+    assert not train("--encoding", saved).err
+
+
+def test_a_stray_byte_does_not_stop_a_short_post(news, tmp_path):
+    news("train", "docs", "--model", "m")
+    output = news("classify", write(tmp_path / "post", "orbit £", "cp1252"), "--model", "m")
+    assert ": space " in output.out
+    assert "--encoding" in output.err
 
 
 def test_stray_bytes_and_litter_do_not_stop_a_run(news, tmp_path):
