@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from spamnb.errors import InputError
-from spamnb.sources.spreadsheet import Sheet, fold, name_lines, one_spelling
+from spamnb.sources.spreadsheet import Sheet, fold, name_lines, no_column, one_spelling
 from spamnb.sources.text import Warn
 from spamnb.table.numbers import Numbers
 
@@ -16,9 +16,11 @@ Value = str | float | None  # a category, a number, or nothing
 
 # Among categories these are values like any other: NA may be North America.
 _NO_NUMBER = re.compile(r"|[-–—?.]+|n/?a|#n/?[av]|nan|null|none", re.IGNORECASE)
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum(me)?|average|gesamt|合计|总计")
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum(me)?|average|mean|gesamt|合计|总计")
 MAX_COLUMNS = 10_000
 _ENOUGH_TO_DOUBT = 20
+_LAST_ROWS = 5  # where summaries are looked for
+_SHORTEST_SERIES = 6
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,21 @@ def read_training_table(
 
 def read_table(sheet: Sheet, columns: Sequence[Column], decimal: str | None, warn: Warn) -> Table:
     """The columns that a model knows."""
+    if all(sheet.find(column.name) is None for column in columns):
+        raise no_column(sheet.source, [column.name for column in columns], sheet.header)
     return _read(sheet, columns, Numbers(sheet, decimal), warn)
 
 
 def read_labels(sheet: Sheet, label: str) -> list[str]:
     labels = one_spelling(sheet.cells(label))
-    line, cells = sheet.rows[-1]
-    first = next(filter(None, cells))
-    is_alone = sum(first in row.cells for row in sheet.rows) == 1
-    if is_alone and _SUMMARY.fullmatch(fold(first).rstrip(":")):
-        raise InputError(f"{sheet.source}, line {line}: {first!r} is a summary row; take it out")
+    for line, cells in reversed(sheet.rows[-_LAST_ROWS:]):
+        first = next(filter(None, cells))
+        if sum(first in row.cells for row in sheet.rows) > 1:
+            break
+        if _SUMMARY.fullmatch(fold(first).rstrip(":")):
+            raise InputError(
+                f"{sheet.source}, line {line}: {first!r} is a summary row; take it out"
+            )
     return labels
 
 
@@ -122,6 +129,8 @@ def _choose(name: str, cells: list[str], choices: Choices, numbers: Numbers, war
     # By majority, so that one mistyped number is an error and does not change the kind.
     filled = [cell for cell in cells if not _NO_NUMBER.fullmatch(cell)]
     if 2 * sum(map(numbers.is_number, filled)) > len(filled):
+        if _is_series(cells):
+            warn(f"{name} seems only to number the rows; --ignore leaves a column out")
         return Column(name, "number")
     if len(set(cells)) > max(_ENOUGH_TO_DOUBT, len(cells) / 2):
         warn(
@@ -129,6 +138,13 @@ def _choose(name: str, cells: list[str], choices: Choices, numbers: Numbers, war
             f"{cells[0][:40]!r}; --ignore leaves a column out"
         )
     return Column(name, "category")
+
+
+def _is_series(cells: list[str]) -> bool:
+    """In a table that is sorted by class, a row's number would give the class away."""
+    if len(cells) < _SHORTEST_SERIES or not all(c.isdecimal() and len(c) < 20 for c in cells):
+        return False
+    return all(int(cell) == number for number, cell in enumerate(cells, int(cells[0])))
 
 
 def _read(sheet: Sheet, columns: Sequence[Column], numbers: Numbers, warn: Warn) -> Table:

@@ -82,8 +82,10 @@ class TableModel:
         factors = [factor.log_likelihoods(values) for factor, values in columns]
         log_prior = np.log(self.prior)
         products = log_prior + np.sum([logarithms for logarithms, _ in factors], axis=0)
-        impossible = np.isneginf(products).all(axis=1)
-        posteriors = shares(np.where(impossible[:, None], log_prior, products)).tolist()
+        # Each factor against its best class, or a huge one would round the others away.
+        leads = log_prior + np.sum([_below_best(logarithms) for logarithms, _ in factors], axis=0)
+        impossible = np.isneginf(leads).all(axis=1)
+        posteriors = shares(np.where(impossible[:, None], log_prior, leads)).tolist()
         for row, posterior in enumerate(posteriors):
             ranked = sorted(zip(self.classes, posterior, strict=True), key=lambda pair: -pair[1])
             own = [logarithms[row] if counts[row] else None for logarithms, counts in factors]
@@ -99,6 +101,11 @@ class TableModel:
         }
         arrays = {f"column{place}": factor.numbers for place, factor in enumerate(self.factors)}
         save_classifier(path, "table", description, {"prior": self.prior, **arrays})
+
+
+def _below_best(logarithms: Floats) -> Floats:
+    below: Floats = logarithms - np.nan_to_num(logarithms.max(axis=1, keepdims=True), neginf=0)
+    return below
 
 
 def load_table_model(path: str) -> TableModel:

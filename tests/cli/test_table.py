@@ -103,6 +103,11 @@ def test_a_far_value_does_not_underflow(ask):
     assert ask("people.csv", "height\n1e9").json["probabilities"] == {"female": 1, "male": 0}
 
 
+def test_a_column_that_never_varied_decides_nothing(ask):
+    known = "sex,paid,a\nboy,0,p\nboy,0,p\ngirl,0,q\ngirl,0,q\n"
+    assert ask(known, "paid,a\n1e9,q").json["probabilities"]["girl"] == pytest.approx(0.75)
+
+
 def test_class_names_cannot_steer_the_terminal(ask):
     shown = ask("sex,a\n\x1b[2Jboy,p\ngirl,q\n", "a\np", flags=["--explain"]).out
     assert "\x1b" not in shown
@@ -114,6 +119,7 @@ def test_class_names_cannot_steer_the_terminal(ask):
     [
         (PEOPLE.replace("190", "19O"), (), "line 3: weight holds numbers, but '19O'"),
         (PEOPLE + "Total,45,1235,75\n", (), "line 10: 'Total' is a summary row"),
+        (PEOPLE + "Mean,5.6,154,9\nMax,6,190,12\n", (), "line 10: 'Mean' is a summary row"),
         (PEOPLE.replace("female", "male"), (), "at least two classes"),
         ("sex\nboy\ngirl\n", (), "no column to learn from"),
         (PEOPLE, ("--categorical", "feet"), "no column is named 'feet'"),
@@ -142,3 +148,17 @@ def test_evaluate_a_model_and_by_folds(table):
     assert by_folds["accuracy"] == 0.8
     assert "--folds" in table("evaluate", trousers, "--model", "m", "--alpha", 2, code=2).err
     assert "--label" in table("evaluate", trousers, "--folds", 2, code=2).err
+
+
+def test_evaluating_needs_a_column_of_the_model(table):
+    table("train", TABLES / "people.csv", "--label", "sex", "--model", "m")
+    output = table("evaluate", TABLES / "drivers.csv", "--model", "m", code=2)
+    assert "no column is named 'height' or 'weight' or 'foot'" in output.err
+
+
+def test_a_column_of_row_numbers_is_pointed_out(table, tmp_path):
+    rows = [f"{number or 'id'},{row}" for number, row in enumerate(PEOPLE.splitlines())]
+    path = write(tmp_path / "t.csv", "\n".join(rows))
+    train = partial(table, "train", path, "--label", "sex", "--model", "m")
+    assert "id seems only to number the rows; --ignore" in train().err
+    assert not train("--ignore", "id").err
