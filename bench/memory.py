@@ -1,8 +1,8 @@
 """The relay's memory: at a peak of sessions and large mail, and over a long run.
 
-`python -m bench.memory` exits 1 if either passes its limit. Steady figures are the proportional
-set size of all the relay's processes, so pages that they share count once. The peak is an upper
-bound, which counts those pages in each process. Linux only.
+`python -m bench.memory` exits 1 if either passes its limit. Steady figures are the anonymous
+memory of all the relay's processes, with shared pages counted once. The peak is an upper bound:
+it includes program code, and counts shared pages in each process. Linux only.
 """
 
 import asyncio
@@ -31,23 +31,25 @@ LARGE_MESSAGES = 20
 LARGE_BYTES = 30 * MIB
 PEAK_CAP_MIB = 1024
 UNLEARNED = 1000  # The number of a made-up message that the small model has not seen.
+# Scored in a child process, yet so small that the allocator's spare room hides no leak.
+FORKING_BYTES = 100 << 10
 READINGS = 10
 GROWTH_CAP_MIB = 5
-
-
-def mebibytes(relay: Server) -> float:
-    """For a relay at rest. While workers fork, shares shift faster than they can be read."""
-    return sum(process.memory_full_info().pss for process in lasting_processes(relay)) / MIB
 
 
 def lasting_processes(relay: Server) -> list[psutil.Process]:
     return [relay.process, *relay.process.children()]
 
 
-def high_water_mark(process: psutil.Process) -> int:
-    """The kernel's record of the largest resident size, which misses no brief copy."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) << 10
+def kernel_figure(relay: Server, file: str, field: str) -> int:
+    """A field of /proc/PID/FILE in bytes, summed over the main process and the workers."""
+    texts = (Path(f"/proc/{each.pid}/{file}").read_text() for each in lasting_processes(relay))
+    return sum(int(text.partition(f"{field}:")[2].split()[0]) << 10 for text in texts)
+
+
+def mebibytes(relay: Server) -> float:
+    """For a relay at rest. Its share of program code is left out: other programs change that."""
+    return kernel_figure(relay, "smaps_rollup", "Pss_Anon") / MIB
 
 
 def held_by_scoring_children(relay: Server) -> int:
@@ -93,7 +95,8 @@ async def measure_peak(relay: Server, message: bytes) -> float:
             children = max(children, await asyncio.to_thread(held_by_scoring_children, relay))
             await asyncio.sleep(0.01)
         await sending
-    return (children + sum(map(high_water_mark, lasting_processes(relay)))) / MIB
+    # The kernel's high-water mark misses no brief copy.
+    return (children + kernel_figure(relay, "status", "VmHWM")) / MIB
 
 
 def peak_is_under_the_cap(folder: Path, model: Path) -> bool:
@@ -118,7 +121,7 @@ def varied_mail(numbers: range) -> Iterator[bytes]:
     """Each has words and a link never seen before, so that an unbounded cache would show."""
     for number in numbers:
         if number % 500 == 0:
-            yield with_attachment(number, MIB)
+            yield with_attachment(number, FORKING_BYTES)
             continue
         words = random.Random(number).randbytes(80).hex(" ", 4)
         novel = f"<p>{words}</p><a href='https://{number}.example.com/'>more</a>\r\n"

@@ -22,7 +22,11 @@ class Server:
         self._command, self.port, self._log = command, port, log
 
     def __enter__(self) -> Self:
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
