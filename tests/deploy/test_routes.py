@@ -135,12 +135,13 @@ def deferred(server):
 
 def test_mail_that_an_alias_forwards_is_not_lost(server, route):
     message = new_message("ham")
-    server.postfix.swaks(message, f"forwarded@{DOMAIN}")
+    server.postfix.swaks(message, f"forwarded@{DOMAIN},alice@{DOMAIN}")
     if route == "lmtp":
         [waiting] = wait_for(lambda: deferred(server))
         server.postfix.requeue(waiting["queue_id"])
     [(_, copy)] = server.copies(message, "outside")
     assert copy.endswith(message)
+    assert len(server.copies(message, "alice")) == 1
 
 
 def test_the_largest_message_that_port_25_accepts_does_not_bounce(server):
