@@ -11,6 +11,9 @@ _SEPARATOR = (
     rb"From (?:"
     rb"[^\n]{0,320}?(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? {1,2}"
     rb"(?:[A-Z][a-z]{2} {1,2}\d\d?|\d\d? [A-Z][a-z]{2} \d{4}) {1,2}\d\d?:\d\d[^\n]{0,80}"
+    # Some exports write the date as in ISO 8601, or with the local names of days and months.
+    rb"|\S{1,320} {1,2}(?:\d{4}-\d\d-\d\d[ T]|\S{2,12} \S{3,12} {1,2}\d\d? )"
+    rb"\d\d:\d\d:\d\d[^\n]{0,40}"
     rb"|(?:-|MAILER-DAEMON|[^\s@]{1,64}@\S{1,255})? ?\r?"
     rb")\n(?=[!-9;-~]{1,100}:|>?From )"
 )

@@ -24,6 +24,9 @@ def split(data, max_size=1 << 20, step=1 << 20):
         b'From "a b"@example.org  Mon Jan  5 10:00:00 CET 2026 remote from host\n',
         b"From - Mon, 05 Jan 2026 10:00:00 GMT\n",
         b"From sender@example.org\n",
+        b"From sender@example.org 2026-01-05 10:00:00\n",
+        b"From - 2026-01-05T10:00:00+01:00\r\n",
+        "From sender@example.org Do Mär  5 10:00:00 2026\n".encode(),
     ],
 )
 def test_splits_on_each_programs_separator(separator):
