@@ -94,6 +94,10 @@ _ROLES = {_letters(name): role for role, names in _NAMES.items() for name in nam
 _INBOXES = {_letters(name) for name in _INBOX_NAMES.split(",")}
 # Some servers keep every folder under one of these.
 _NAMESPACES = {*_INBOXES, "gmail", "googlemail"}
+# A name such as "Old spam" does not prove that the mail is spam, but it must not be taught as ham.
+_HINT_OF_JUNK = re.compile(
+    r"(?<![^\W\d_])(?:spam|junk|спам|phishing|quarant(?:i|ä|ai)ne|werbung)(?![^\W\d_])"
+)
 
 
 def decode_folder_name(name: str) -> str:
@@ -134,6 +138,8 @@ def role_of(folder: str, junk_folders: tuple[str, ...] = ()) -> Role:
         name = _letters(level)
         if any(_levels(junk) == levels[:depth][-len(_levels(junk)) :] for junk in junk_folders):
             role = Role.JUNK
+        elif role is Role.KEPT and name not in _ROLES and _HINT_OF_JUNK.search(level):
+            role = Role.DOUBTFUL
         elif _ROLES.get(name) is not Role.JUNK:
             role = _ROLES.get(name, role)
         elif role is Role.KEPT:

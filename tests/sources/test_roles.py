@@ -4,14 +4,33 @@ from spamnb.sources.roles import Role, decode_folder_name, folder_of_labels, rol
 
 FOLDERS = {
     Role.JUNK: [
-        *("Junk", "SPAM", "Junk E-mail", "INBOX.Junk", "[Gmail]/Spam", "Junk/2025", "Spam-2024"),
+        *(
+            "Junk",
+            "SPAM",
+            "Junk E-mail",
+            "INBOX.Junk",
+            "[Gmail]/Spam",
+            "Junk/Old spam",
+            "Junk/2025",
+            "Spam-2024",
+        ),
         *("Courrier ind&AOk-sirable", "Courrier inde\u0301sirable", "&BCEEPwQwBDw-", "迷惑メール"),
     ],
     Role.KEPT: ["INBOX", "Archive/2025", "Lists.spamassassin", "Junkyard", "Junk/Not spam", "2025"],
     Role.TRASH: ["Trash", "Deleted Items", "Trash/Junk", "Trash/Ham", "Junk/Trash", "Корзина"],
     Role.SENT: ["Sent", "[Gmail]/Sent Mail", "Sent/2024", "Archive/Sent"],
     Role.DRAFTS: ["Drafts", "Entw&APw-rfe", "Outbox"],
-    Role.DOUBTFUL: ["Lists/Spam", "Basura"],
+    Role.DOUBTFUL: [
+        *(
+            "Lists/Spam",
+            "Basura",
+            "Old Spam",
+            "spam_archive",
+            "Junk (Gmail)",
+            "INBOX.Possible spam",
+        ),
+        *("Quarantine", "Quarant&AOQ-ne", "Werbung"),
+    ],
 }
 
 
@@ -26,6 +45,7 @@ def test_usual_names(folder, role):
     ("folder", "option", "role"),
     [
         ("Müll", "müll", Role.JUNK),
+        ("Quarantine", "Quarantine", Role.JUNK),
         ("Müll", ".M&APw-ll", Role.JUNK),
         ("INBOX/Müll/old", "Müll", Role.JUNK),
         ("Lists/Spam", "Lists.Spam", Role.JUNK),
