@@ -17,6 +17,9 @@ from spamnb.sources.paths import list_folder
 from spamnb.sources.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.store.lesson import Label
 
+# From so many in one run, a missing delivery rule is likelier than a user who moved them unread.
+MANY_RESCUED_UNSEEN = 5
+
 
 @dataclass
 class Tally:
@@ -49,6 +52,7 @@ class Survey:
         self._earlier = dict(self._bookmarks.places)
         self._corrected_before = set(self._bookmarks.corrected)
         self._has_junk = any(self._role(folder.name) is Role.JUNK for folder in account.folders)
+        self._rescued_unseen = 0
         self._files: list[_Unread] = []
         self._mboxes: list[Folder] = []
         self._origins: dict[str, tuple[Place, str]] = {}
@@ -67,6 +71,12 @@ class Survey:
                     yield Example(*message, label, self.account)
         for folder in self._mboxes:
             yield from self._read_mbox(folder)
+        if self._rescued_unseen >= MANY_RESCUED_UNSEEN:
+            self._observer.note(
+                f"{self.account}: {self._rescued_unseen:,} unseen messages flagged as spam lie "
+                "outside the junk folder, and count as ham; if nobody moved them out, "
+                "move them there and train again"
+            )
 
     def read_again(self, sources: Iterable[str]) -> None:
         """Leave no bookmark on these messages, so that the next run looks at them anew."""
@@ -175,6 +185,7 @@ class Survey:
                 tally.unseen += 1
                 return False
             if label != delivered_as:
+                self._rescued_unseen += label == "ham" and not seen
                 self._bookmarks.corrected[self._identity_key(message)] = None
         place.taught.add(key)
         tally.new += 1

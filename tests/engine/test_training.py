@@ -81,6 +81,16 @@ def test_with_no_junk_folder_unseen_flagged_mail_was_not_rescued(site):
     assert site.train() == {}
 
 
+@pytest.mark.parametrize(("name", "warned"), [("new/{}", True), ("cur/{}:2,S", False)])
+def test_warns_when_flagged_mail_seems_not_to_be_filed_into_junk(site, name, warned):
+    notes = []
+    site.note = notes.append
+    for number, message in enumerate(messages("spam", 5)):
+        site.put(name.format(number), message, "YES")
+    site.train()
+    assert ["alice: 5 unseen messages flagged" in note for note in notes] == [True] * warned
+
+
 def test_unseen_mail_is_not_read_again_until_it_is_seen(site):
     site.put("new/1", HAM, "NO")
     site.train()
