@@ -7,12 +7,15 @@ is stuffed on the way out, and no next hop can end the message early.
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 PIECE_BYTES = 256 << 10
 
 _END = b"\r\n.\r\n"
 # What the next bytes could turn into a line end, a stuffed dot or the end.
 _UNDECIDED = re.compile(rb"(?:\r?\n\.?)?\r?\Z")
-_STUFFED_AFTER_BARE_LF = re.compile(rb"\n(?<!\r\n)\.\.")
+_CR, _LF, _DOT = b"\r\n."
+_FEW_BYTES = 16 << 10
 
 
 class DataDecoder:
@@ -41,11 +44,19 @@ class DataDecoder:
 
 
 def _unstuff(text: bytes) -> bytes:
-    if text.count(b"\n") == text.count(b"\r\n"):
+    if len(text) < _FEW_BYTES and text.count(b"\n") == text.count(b"\r\n"):
         return text.replace(b"\r\n.", b"\r\n")
+    # Unlike `replace`, arrays pay nothing for each line, of which there may be millions.
+    padded = np.frombuffer(b"  %b " % text, np.uint8)
+    second_last, last, here, following = padded[:-3], padded[1:-2], padded[2:-1], padded[3:]
+    bare_lf = (here == _LF) & (last != _CR)
     # Clients that send a bare LF differ on whether it starts a line. Two dots say that it does.
-    text = _STUFFED_AFTER_BARE_LF.sub(b"\n.", text).replace(b"\r\n.", b"\r\n")
-    return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    stuffing = (here == _DOT) & (last == _LF) & ((second_last == _CR) | (following == _DOT))
+    if not bare_lf.any():
+        return here[~stuffing].tobytes() if stuffing.any() else text
+    # Each byte gets a CR before it, and of each pair only what belongs is kept.
+    pairs = np.column_stack((np.full_like(here, _CR), here)).ravel()
+    return bytes(pairs[np.column_stack((bare_lf, ~stuffing)).ravel()])
 
 
 def in_pieces(*parts: bytes | memoryview) -> Iterator[bytes]:
