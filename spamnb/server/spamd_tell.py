@@ -1,11 +1,9 @@
 """TELL: a spamd client teaches the model a message, or has it forgotten."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from os import EX_DATAERR, EX_TEMPFAIL, EX_UNAVAILABLE
 
-from spamnb.engine.learning import Changes, Learner
+from spamnb.engine.learning import Changes
 from spamnb.engine.lessons import identify, make_lesson
 from spamnb.errors import SpamnbError
 from spamnb.server.board import Outcome
@@ -13,11 +11,11 @@ from spamnb.server.core import Session
 from spamnb.server.log import log
 from spamnb.server.offload import OffloadError
 from spamnb.server.spamd_wire import Refusal, Request
+from spamnb.server.teacher import Teacher
 from spamnb.settings import Settings
 from spamnb.store.lesson import NO_ACCOUNT, Label
 
-# A lesson may wait long for another trainer, and must not take the threads that others need.
-_TEACHER = ThreadPoolExecutor(1, "tell")
+_TEACHER = Teacher()
 
 
 async def tell(session: Session, request: Request, message: bytes) -> bool:
@@ -33,11 +31,10 @@ async def tell(session: Session, request: Request, message: bytes) -> bool:
     read = partial(_changes, message, request.learn, settings)
     try:
         changes = await session.offload(read, len(message))
-        loop = asyncio.get_running_loop()
-        changed = await loop.run_in_executor(_TEACHER, _apply, changes, settings)
+        changed = await _TEACHER.apply(changes, settings)
     except OffloadError:
         raise Refusal("reading the message took too long or failed", EX_TEMPFAIL) from None
-    except (SpamnbError, OSError) as error:
+    except SpamnbError as error:
         log(f"error: TELL cannot change the model: {error}")
         raise Refusal("the model cannot be changed now; see the log", EX_TEMPFAIL) from None
     reply = f"TELL {request.learn or 'forget'}: {'done' if changed else 'no change'}"
@@ -49,8 +46,3 @@ def _changes(message: bytes, label: Label | None, settings: Settings) -> Changes
     if label:
         return Changes(learn=[make_lesson(message, label, NO_ACCOUNT, settings)])
     return Changes(forget=[identify(message, settings)])
-
-
-def _apply(changes: Changes, settings: Settings) -> bool:
-    outcome = Learner(settings, create=True).apply(changes)
-    return bool(outcome.learned.total() or outcome.relabelled.total() or outcome.forgotten)
