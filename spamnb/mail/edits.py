@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from functools import cache
 
 MAX_LINE = 998  # RFC 5322 2.1.1
+MAX_SUBJECTS = 1000  # One is allowed. Tagging a million would take seconds.
 
 _EMPTY_LINE = re.compile(rb"\n\r?\n")
-_REST_OF_FIELD = rb"(?s:.*?)(?:\n(?![ \t])|\Z)"
+_REST_OF_FIELD = rb".*+(?:\n[ \t].*+)*+\n?"
 # Postfix takes a line that starts with any white space, even a bare CR, for a continuation.
 _LEADING_LINES = re.compile(rb"(?:From |%s|\s)(?s:.*?)(?:\n(?!\s)|\Z)" % BOM_UTF8)
 _SUBJECT = re.compile(rb"(?im)^((?:\A%s)?subject[ \t]*:)(%s)" % (BOM_UTF8, _REST_OF_FIELD))
@@ -44,7 +45,7 @@ class Edits:
         added = [f"{name}: {value}".encode("ascii") for name, value in self.add]
         if tag := self.subject_tag:
             header, subjects = _SUBJECT.subn(
-                lambda field: field[1] + tag_subject(field[2], tag, newline), header
+                lambda field: field[1] + tag_subject(field[2], tag, newline), header, MAX_SUBJECTS
             )
             if not subjects:
                 added.append(b"Subject:" + tag_subject(b"", tag, newline))

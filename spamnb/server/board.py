@@ -18,11 +18,12 @@ class Outcome(StrEnum):
 
 
 class Limit(StrEnum):
-    """Why something was refused or cut off: the name of the setting that did it."""
+    """Why something was refused or cut off: the name of the setting that did it, if one did."""
 
     ACCESS = "allow_from"
     SESSIONS = "max_sessions"
     SIZE = "max_size"
+    HEADER = "header_size"
     IN_FLIGHT = "max_in_flight"
     RECIPIENTS = "max_recipients"
     IDLE = "idle_timeout"

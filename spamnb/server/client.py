@@ -78,14 +78,19 @@ class Client(asyncio.Protocol):
 
     async def _hello(self) -> None:
         lmtp = self._address.protocol == "lmtp"
-        reply = await self._ask((b"LHLO " if lmtp else b"EHLO ") + HOSTNAME)
+        name = hello_name(HOSTNAME, self._open.get_extra_info("sockname"))
+        reply = await self._ask((b"LHLO " if lmtp else b"EHLO ") + name)
         if reply.text.startswith(b"5") and not lmtp:  # RFC 5321 3.2
-            reply = await self._ask(b"HELO " + HOSTNAME)
+            reply = await self._ask(b"HELO " + name)
         self.extensions = parse_extensions(_require(reply, "answered hello with"))
 
     @property
     def is_usable(self) -> bool:
         return not (self._failure or self._awaited or self._replies) and self._parser.is_empty
+
+    @property
+    def has_delivered(self) -> bool:
+        return self._messages > 0
 
     @property
     def is_shareable(self) -> bool:
@@ -204,16 +209,14 @@ class Client(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         try:
-            replies = self._parser.feed(data)
+            for reply in self._parser.feed(data):
+                # A reply that nobody asked for must never pass for the answer to a later message.
+                if not self._awaited:
+                    raise ReplyError(f"it said {reply} out of turn")
+                self._replies.append(reply)
+                self._awaited -= 1
         except ReplyError as error:
             self._fail(str(error))
-            return
-        # A reply that nobody asked for must never pass for the answer to a later message.
-        asked, unasked = replies[: self._awaited], replies[self._awaited :]
-        self._replies += asked
-        self._awaited -= len(asked)
-        if unasked:
-            self._fail(f"it said {unasked[0]} out of turn")
         self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -226,6 +229,14 @@ class Client(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._may_write = True
         self._wake()
+
+
+def hello_name(hostname: bytes, own_address: object) -> bytes:
+    """RFC 5321 4.1.4: a full domain name, or else an address. Servers bounce mail for less."""
+    if b"." in hostname or not isinstance(own_address, tuple):
+        return hostname
+    host = str(own_address[0]).partition("%")[0].encode()
+    return (b"[IPv6:%s]" if b":" in host else b"[%s]") % host
 
 
 def _require(reply: Reply, what: str) -> Reply:

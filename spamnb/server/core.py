@@ -24,6 +24,7 @@ from spamnb.settings import Settings
 SCORING_CPU_SECONDS = 2
 PARTING_SECONDS = 1  # Once the service stops, an idle client has this long to say goodbye.
 MAX_LOGGED_REPLY = 500
+MAX_HEADER_SIZE = 8 << 20  # All of a header is searched for forgeries, and that takes time.
 
 T = TypeVar("T")
 
@@ -154,6 +155,14 @@ class Session:
         self.release()
         board.add(limit)
         return limit
+
+    def check_header(self, message: bytes) -> Limit | None:
+        """None if the header is small enough to be edited."""
+        most = MAX_HEADER_SIZE
+        if len(message) <= most or header_end(message, within=most + 2) <= most:
+            return None
+        self.service.board.add(Limit.HEADER)
+        return Limit.HEADER
 
     def release(self) -> None:
         self.service.board.add(Gauge.IN_FLIGHT, -self._held)

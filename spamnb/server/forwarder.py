@@ -53,6 +53,9 @@ class Forwarder:
 
         So a crowd of clients that only say hello costs the next hop no crowd of connections.
         """
+        # A connection that hangs must hold up only the client that asked for it.
+        if self._asking.locked() and self.extensions is not PRESUMED:
+            return None
         async with self._asking:
             if time.monotonic() - self._asked < OFFER_SECONDS:
                 return None

@@ -20,6 +20,9 @@ class Hop(Protocol):
     def is_usable(self) -> bool: ...
 
     @property
+    def has_delivered(self) -> bool: ...
+
+    @property
     def is_shareable(self) -> bool:
         """Whether nothing that one client did could bear on the next."""
 

@@ -25,7 +25,7 @@ PARTS = ("tmp", "new", "cur")
 
 class MaildirHop:
     is_usable = True
-    is_shareable = False
+    has_delivered = is_shareable = False
 
     def __init__(self, path: str) -> None:
         self._path = Path(path)

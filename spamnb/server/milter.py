@@ -7,13 +7,15 @@ then the mail server's choice: in Postfix, `milter_default_action`.
 import asyncio
 import socket
 from contextlib import suppress
+from functools import partial
 
 from spamnb.server import milter_wire as wire
 from spamnb.server.board import Outcome
 from spamnb.server.core import Session
 from spamnb.server.log import log, word
 from spamnb.server.milter_dialogue import Dialogue, Mail
-from spamnb.server.replies import AT_LIMIT, SPAM
+from spamnb.server.offload import OffloadError
+from spamnb.server.replies import AT_LIMIT, CLOSING, SPAM
 from spamnb.server.streams import stream_listener
 
 READ_SIZE = 64 << 10
@@ -72,13 +74,17 @@ async def _decide(session: Session, dialogue: Dialogue, mail: Mail) -> bytes:
     session.origin = dialogue.client
     queue_id, dialogue.queue_id = dialogue.queue_id, b""
     message, result, refusal = mail.take(), None, mail.refusal
+    if limit := session.check_header(message):
+        refusal = AT_LIMIT[limit]
     if not refusal:
         judgement = await session.judge(message)
-        result = judgement.result
+        result, refusal = judgement.result, SPAM if judgement.reject else CLOSING
         if not judgement.reject:
-            session.record(message, result, Outcome.ACCEPTED, f"queue id {word(queue_id)}")
-            return dialogue.accept(mail, judgement.edits)
-        refusal = SPAM
+            with suppress(OffloadError):
+                accept = partial(dialogue.accept, mail, judgement.edits)
+                answer = await session.offload(accept, mail.header_size)
+                session.record(message, result, Outcome.ACCEPTED, f"queue id {word(queue_id)}")
+                return answer
     session.record(message, result, refusal.outcome, str(refusal))
     return wire.refuse(refusal.text)
 

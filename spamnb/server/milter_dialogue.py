@@ -34,6 +34,10 @@ class Mail:
     refusal: Reply | None = None
     """The SMTP reply that waits for the end of the message, whose rest is dropped."""
 
+    @property
+    def header_size(self) -> int:
+        return sum(len(name) + len(value) for name, value in self.headers)
+
     def add_header(self, name: bytes, value: bytes) -> None:
         if self.in_body:
             raise MilterError("a header came after the body began")

@@ -79,8 +79,12 @@ class Relay:
         size, without_size = split_size(line)
         if size > self._session.settings.max_size:
             return AT_LIMIT[self._session.refuse(Limit.SIZE)]
+        was_pinned = self._transaction.pinned
         reply = await self._begin(line, without_size)
         self._transaction.has_sender = self._session.busy = reply.ok
+        # A refused MAIL leaves no state at the next hop, so its connection is spare again.
+        if not (reply.ok or was_pinned or self._transaction.failed):
+            self._end_transaction()
         return reply
 
     async def recipient(self, line: bytes) -> Reply:
@@ -112,6 +116,7 @@ class Relay:
     async def message(self, message: bytes, limit: Limit | None) -> list[Reply]:
         """End the transaction, with a reply for each recipient. `limit` is one that was met."""
         recipients, judgement = self._transaction.recipients, None
+        limit = limit or self._session.check_header(message)
         answers = [AT_LIMIT[limit] if limit else _CUT_SHORT] * recipients
         try:
             if not limit:
@@ -132,6 +137,7 @@ class Relay:
         return answers
 
     async def reset(self) -> Reply:
+        self._cancel_spare_timer()
         reply = await self._pass(b"RSET") if self._hop and self._hop.is_usable else replies.OK
         if not reply.ok:
             self._hang_up()
@@ -170,11 +176,12 @@ class Relay:
         if (forwarder := self._current_forwarder()) is not self._forwarder:
             self._hang_up()
             self._forwarder = forwarder
-        # The next hop may be closing a connection that has been lying idle. Then open another.
+        # The next hop may be closing a connection that has been lying idle, or refuse for what it
+        # has carried, which may be other clients' mail. Then a new connection has the last word.
         if used := self._hop or forwarder.take_shared():
             with suppress(HopError):
                 reply = await self._begin_on(used, line, without_size)
-                if not reply.text.startswith(b"421"):
+                if reply.ok or not (used.has_delivered or reply.text.startswith(b"421")):
                     return reply
             self._hang_up()
         try:

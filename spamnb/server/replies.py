@@ -1,6 +1,7 @@
 """SMTP replies: our own, each defined once, and the parser for the next hop's. No I/O."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from spamnb.server.board import Limit, Outcome
@@ -8,7 +9,7 @@ from spamnb.server.board import Limit, Outcome
 MAX_REPLY_BYTES = 64 << 10
 
 # RFC 5321 4.2
-_LINE = re.compile(rb"([2-5][0-9][0-9])(?:([ -])[^\r]*)?\r?")
+_LINE = re.compile(rb"([2-5][0-9][0-9])(?:([ -]).*)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,21 +53,22 @@ class ReplyParser:
     def is_empty(self) -> bool:
         return not (self._lines or self._unfinished)
 
-    def feed(self, data: bytes) -> list[Reply]:
+    def feed(self, data: bytes) -> Iterator[Reply]:
+        """Yield the replies that `data` completes. Those before an error hold."""
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
-        replies = []
         for line in lines:
             self._size += len(line) + 1
             self._check_size(self._size)
+            # A stray CR must not reach a client, nor turn a 250 into a failure and so a double.
+            line = line.rstrip(b"\r").replace(b"\r", b" ")
             parts = _LINE.fullmatch(line)
             if not parts or (self._lines and not self._lines[0].startswith(parts[1])):
                 raise ReplyError(f"it sent {line[:60]!r}, which is not an SMTP reply")
-            self._lines.append(line.removesuffix(b"\r"))
+            self._lines.append(line)
             if parts[2] != b"-":
-                replies.append(Reply(b"\r\n".join(self._lines)))
+                yield Reply(b"\r\n".join(self._lines))
                 self._lines, self._size = [], 0
         self._check_size(self._size + len(self._unfinished))
-        return replies
 
     @staticmethod
     def _check_size(size: int) -> None:
@@ -97,6 +99,7 @@ AT_LIMIT = {
     Limit.ACCESS: Reply(b"554 5.7.1 Access denied: this client is not in allow_from"),
     Limit.SESSIONS: Reply(b"421 4.3.2 Too many sessions, try again later"),
     Limit.SIZE: Reply(b"552 5.3.4 The message is larger than the size limit"),
+    Limit.HEADER: Reply(b"552 5.3.4 The message's header is too large"),
     Limit.IN_FLIGHT: Reply(b"452 4.3.1 Too much mail in flight, try again later"),
     Limit.RECIPIENTS: Reply(b"452 4.5.3 Too many recipients"),
     Limit.IDLE: Reply(b"421 4.4.2 Timeout: idle for too long"),

@@ -21,10 +21,12 @@ from spamnb.server.streams import LINGER_SECONDS, stream_listener
 CHUNK = 64 << 10
 MAX_CLUE_LENGTH = 60
 
+_EDITING = (Verb.PROCESS, Verb.HEADERS)
 _OVER_LIMIT = {
     Limit.ACCESS: ("this address is not in allow_from", EX_NOPERM),
     Limit.SESSIONS: ("too many clients at once", EX_TEMPFAIL),
     Limit.SIZE: ("the message is over max_size", EX_DATAERR),
+    Limit.HEADER: ("the message's header is too large", EX_DATAERR),
     Limit.IN_FLIGHT: ("too much mail at once", EX_TEMPFAIL),
     Limit.IDLE: ("the request took too long", EX_TEMPFAIL),
     Limit.DATA: ("the message took too long", EX_TEMPFAIL),
@@ -80,6 +82,8 @@ async def _answer(session: Session, request: Request, message: bytes) -> list[Pi
         return [wire.PONG] if request.verb is Verb.PING else []
     if request.verb is Verb.TELL:
         return [wire.told_response(request, await tell(session, request, message))]
+    if request.verb in _EDITING and (limit := session.check_header(message)):
+        raise Refusal(*_OVER_LIMIT[limit])
     reports = request.verb in (Verb.REPORT, Verb.REPORT_IFSPAM)
     judgement = await session.judge(message, explain=reports)
     result = judgement.result
@@ -95,7 +99,7 @@ async def _body(session: Session, verb: Verb, message: bytes, judgement: Judgeme
         return [_symbols(judgement.result)]
     if verb is Verb.REPORT or (verb is Verb.REPORT_IFSPAM and spam):
         return [_report(judgement)]
-    if verb not in (Verb.PROCESS, Verb.HEADERS):
+    if verb not in _EDITING:
         return []
     try:
         header, rest = await session.edit(message, judgement.edits)

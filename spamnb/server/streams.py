@@ -27,8 +27,11 @@ def stream_listener(
         service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         def cut_off(limit: Limit) -> None:
-            writer.write(farewells.get(limit, b""))
-            scope.reschedule(0)
+            # The dialogue may have shut its half already, or been cut off a moment ago.
+            with suppress(RuntimeError):
+                writer.write(farewells.get(limit, b""))
+            if not scope.expired():
+                scope.reschedule(0)
 
         session = Session(service, protocol, writer.get_extra_info("peername"), cut_off)
         try:

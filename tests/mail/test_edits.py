@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spamnb.mail.edits import Edits, header_end
+from spamnb.mail.edits import MAX_SUBJECTS, Edits, header_end
 
 EDITS = Edits((("X-Spam-Flag", "NO"), ("X-Spam-Verdict", "ours")), "X-Spam")
 OURS = b"X-Spam-Flag: NO\r\nX-Spam-Verdict: ours\r\n"
@@ -106,3 +106,7 @@ def test_subject_tag(tag, field, subject):
     assert edited.endswith(b"\r\n\r\nSubject: body\r\n")
     assert max(map(len, edited.splitlines())) <= 998
     assert edits.apply(edited) == edited
+
+
+def test_only_so_many_subjects_are_tagged():
+    assert TAGGING.apply(b"Subject: a\r\n" * (MAX_SUBJECTS + 1)).count(b"[SPAM]") == MAX_SUBJECTS

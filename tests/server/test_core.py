@@ -5,6 +5,7 @@ import shlex
 import time
 
 from spamnb.server.config import Config
+from spamnb.server.core import MAX_HEADER_SIZE
 from spamnb.settings import Settings, load_settings
 from tests.server.rig import NOTE, Client
 from tests.support import make_message, wait_for
@@ -45,6 +46,16 @@ def test_the_size_limit_is_exact_and_the_session_goes_on(relay, hop):
     assert client.send(NOTE + b".a\r\n").startswith(b"250")
     assert len(hop.messages) == 1
     assert re.search(r'id=<1@a> .* outcome=refused reply="552', daemon.log)
+
+
+def test_the_header_limit_is_exact_and_the_session_goes_on(relay, hop):
+    daemon = relay()
+    client = Client(daemon.port)
+    largest = b"A: ".ljust(MAX_HEADER_SIZE - 2, b"x") + b"\r\n\r\nHello\r\n"
+    assert client.send(b"A" + largest) == b"552 5.3.4 The message's header is too large"
+    assert client.send(largest).startswith(b"250")
+    assert [message.endswith(largest) for message in hop.messages] == [True]
+    assert daemon.metric('limit_hits_total{limit="header_size"}') == 1
 
 
 def test_raising_only_max_size_raises_the_room_for_it():

@@ -115,3 +115,11 @@ def test_sigterm_waits_for_a_message_but_not_for_an_idle_connection(milter):
     sending.sendall(transaction(SPAM).removeprefix(MAIL))
     assert FLAGGED in rest(sending)
     assert daemon.process.wait() == 0
+
+
+def test_a_large_header_is_edited_and_a_huge_one_refused(milter):
+    field = header(b"A", b"x" * 1_000_000)
+    forgery = header(b"X-Spam-Flag", b" forged")
+    answer = talk(milter(), OPENING + MAIL + field * 9 + END + MAIL + field + forgery + END)
+    assert answer[3].startswith(b"y552 5.3.4 The message's header")
+    assert b"".join(reply[:1] for reply in answer[4:]) == b"cmiiiiic"

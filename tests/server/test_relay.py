@@ -4,10 +4,14 @@ import socket
 import ssl
 import stat
 import threading
+import time
 
 import pytest
 import trustme
 
+from spamnb.server.client import hello_name
+from spamnb.server.forwarder import OFFER_SECONDS
+from spamnb.server.relay import SPARE_SECONDS
 from tests.server.rig import NOTE, Client
 from tests.support import wait_for
 
@@ -178,3 +182,69 @@ def test_a_way_round_to_itself_is_seen(relay, hop):
     hop.script[b""] = Client(daemon.port, hello=None).greeting + b"\r\n"
     assert Client(daemon.port).codes(MAIL) == [451]
     assert "leads back to this very relay" in daemon.log
+
+
+@pytest.mark.parametrize("answer", [b"250 saved\r\nnoise\r\n", b"250\rsaved\r\r\n"])
+def test_an_untidy_250_is_not_turned_into_a_second_delivery(relay, hop, answer):
+    hop.script[b"."] = answer
+    client = Client(relay().port)
+    assert [client.send(), client.send()] == [b"250 saved"] * 2
+
+
+def test_no_client_is_refused_for_what_others_sent_on_a_connection(relay, hop):
+    seen = threading.local()
+
+    def one_message_per_connection():
+        seen.count = getattr(seen, "count", 0) + 1
+        return b"250 ok\r\n" if seen.count == 1 else b"554 too many messages\r\n"
+
+    hop.script[b"MAIL"] = one_message_per_connection
+    port = relay().port
+    load = Client(port, b"HELO")
+    assert load.codes(MAIL) == [250]
+    for _ in range(5):
+        client = Client(port, b"HELO")
+        assert client.send().startswith(b"250")
+        client.codes(b"QUIT")
+    assert len(hop.messages) == 5
+
+
+def test_a_connection_that_hangs_holds_up_no_other_hello(relay, hop):
+    port = relay("--forward-timeout", 600).port
+    assert Client(port).send().startswith(b"250")
+    time.sleep(OFFER_SECONDS)
+    hanging = threading.Event()
+    hop.script[b""] = lambda: hanging.set() or b""
+    stuck = Client(port, hello=None)
+    stuck.socket.sendall(b"EHLO a\r\n")
+    wait_for(hanging.is_set)
+    hop.script = {}
+    assert Client(port).send().startswith(b"250")
+
+
+def test_a_refused_sender_holds_no_connection(relay, hop):
+    hop.script[b"MAIL FROM:<no>"] = b"550 no\r\n"
+    client = Client(relay().port)
+    assert client.codes(b"MAIL FROM:<no>", RCPT) == [550, 503]
+    wait_for(lambda: b"QUIT" in hop.commands)
+    assert client.send().startswith(b"250")
+
+
+def test_a_slow_rset_is_no_failure_of_the_next_hop(relay, hop):
+    hop.script[b"RSET"] = lambda: time.sleep(SPARE_SECONDS + 0.2) or b"250 reset\r\n"
+    daemon = relay()
+    Client(daemon.port).codes(b"RSET")
+    assert daemon.metric("next_hop_failures_total") == 0
+
+
+@pytest.mark.parametrize(
+    ("hostname", "address", "name"),
+    [
+        (b"mx.example.org", ("127.0.0.1", 1), b"mx.example.org"),
+        (b"mx", ("192.0.2.7", 1), b"[192.0.2.7]"),
+        (b"mx", ("fe80::1%eth0", 1, 0, 2), b"[IPv6:fe80::1]"),
+        (b"mx", "", b"mx"),
+    ],
+)
+def test_hello_gives_a_full_name_or_an_address(hostname, address, name):
+    assert hello_name(hostname, address) == name

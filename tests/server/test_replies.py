@@ -10,11 +10,15 @@ PIECES = [b"250 ok\r\n", b"250-more\r\n", b"451", b"250", b" ", b"-", b"\r", b"\
 
 
 def parse(packets):
-    parser = ReplyParser()
+    """The replies, and then None if there was an error."""
+    parser, replies = ReplyParser(), []
     try:
-        return [reply for packet in packets for reply in parser.feed(packet)]
+        for packet in packets:
+            for reply in parser.feed(packet):
+                replies.append(reply)
     except ReplyError:
-        return None
+        replies.append(None)
+    return replies
 
 
 @settings(max_examples=500)
@@ -22,7 +26,7 @@ def parse(packets):
 def test_any_bytes_give_whole_replies_or_an_error_however_they_are_cut(stream):
     replies = parse([stream])
     assert parse(bytes([byte]) for byte in stream) == replies
-    for reply in replies or ():
+    for reply in filter(None, replies):
         assert re.fullmatch(rb"([2-5]\d\d)(-[^\r\n]*\r\n\1)*( [^\r\n]*)?", reply.text)
 
 
@@ -36,4 +40,4 @@ def test_lines_are_gathered():
     ids=["http", "empty", "two codes", "endless line", "endless reply"],
 )
 def test_what_is_not_smtp_is_refused(stream):
-    assert parse([stream]) is None
+    assert parse([stream]) == [None]

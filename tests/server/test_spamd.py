@@ -206,3 +206,31 @@ def test_sigterm_waits_for_a_message_in_flight(spamd):
     sending.sendall(CHECK[-1:])
     assert rest(sending).startswith(FLAGGED)
     assert daemon.process.wait() == 0
+
+
+def test_a_huge_header_is_scored_but_not_edited(spamd):
+    daemon, request = spamd(), b" SPAMC/1.5\r\n\r\nA: " + b"x" * 9_000_000
+    assert ask(daemon, b"PROCESS" + request).startswith(b"SPAMD/1.0 65 ")
+    assert ask(daemon, b"CHECK" + request).startswith(b"SPAMD/1.1 0 ")
+
+
+def test_the_stop_may_come_while_an_answered_client_lingers(spamd):
+    daemon = spamd("--stop-timeout", 1)
+    with connect(daemon, CHECK) as answered:
+        assert answered.recv(1000).startswith(FLAGGED)
+        daemon.process.terminate()
+        assert daemon.process.wait() == 0
+    assert "error" not in daemon.log
+
+
+def test_tell_learns_in_a_process_that_is_replaced_and_ends_with_the_worker(serve):
+    daemon = serve("--allow-tell", scheme="spamd://")
+    [worker] = daemon.workers
+    spamc(daemon, SPAM, "-L", "spam")
+    [teacher] = worker.children()
+    teacher.kill()
+    wait_for(lambda: not teacher.is_running())
+    assert b"successfully" in spamc(daemon, HAM, "-L", "ham")
+    [teacher] = worker.children()
+    worker.kill()
+    wait_for(lambda: not teacher.is_running() or teacher.status() == "zombie")
