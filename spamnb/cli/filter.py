@@ -17,7 +17,7 @@ from spamnb.cli.options import CUTS, READING, SettingsSource, with_settings
 from spamnb.cli.output import warn
 from spamnb.engine.policy import edits_for
 from spamnb.engine.result import Result
-from spamnb.errors import InputError, SpamnbError
+from spamnb.errors import InputError, SpamnbError, TemporaryError
 from spamnb.mail.edits import header_end
 from spamnb.settings import DECLARED, MIB, Settings
 
@@ -113,6 +113,10 @@ def _score(message: bytes, settings: Settings) -> Result:
         from spamnb.engine.scoring import Scorer
 
         return Scorer(settings).score(message)
+    except TemporaryError as error:
+        # The cause names inner hosts, which are for the log and not for people's mail.
+        _complain(f"the message is unscored: {error}")
+        return Result.unscored("the model is busy or out of reach")
     except Exception as error:
         return _unscored(_cause(error))
 

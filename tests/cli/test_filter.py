@@ -156,3 +156,10 @@ def test_it_loads_nothing_that_is_slow_to_import():
     done = subprocess.run(command, input=SPAM, capture_output=True, check=True)
     assert values(done.stdout, "X-Spam-Flag") == ["YES"]
     assert not {"asyncio", "numpy", "sklearn", "rich"} & set(json.loads(done.stderr))
+
+
+def test_the_address_of_redis_stays_out_of_the_message(spamnb, home):
+    done = spamnb("filter", "--model", f"redis+unix://{home}/absent.sock", stdin=HAM)
+    assert_unscored(done.stdout, HAM, "out of reach")
+    assert b"absent.sock" not in done.stdout
+    assert b"absent.sock" in done.stderr
