@@ -19,6 +19,8 @@ from spamnb.store.sqlite import SqliteStore
 
 # The cut gives up a fifth of the old spam, to spare mail of kinds that the corpus lacks.
 SPAM_CAUGHT = 0.8
+# Length gives no weight, since today's good newsletters are as long as the longest old spam.
+LENGTH_POWER = 1.0
 # A word is usual in ham from this many messages, so that a stray foreign one adds no language.
 USUAL_FROM = 10
 
@@ -34,7 +36,8 @@ def read_words(folder: Path) -> list[set[bytes]]:
 def build(corpus: Path, target: Path) -> None:
     ham, spam = read_words(corpus / "ham"), read_words(corpus / "spam")
     lessons = [pack_tokens(words) for words in ham + spam]
-    fit, _, margins = fit_lessons(lessons, [False] * len(ham) + [True] * len(spam), "multinomial")
+    is_spam = [False] * len(ham) + [True] * len(spam)
+    fit, _, margins = fit_lessons(lessons, is_spam, "multinomial", LENGTH_POWER)
     cut = float(np.quantile(margins[len(ham) :], 1 - SPAM_CAUGHT))
     fit.calibration = fit.calibration._replace(cut=cut)
     sections = to_sections(Model(fit, ham=len(ham), spam=len(spam)))

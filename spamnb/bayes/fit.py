@@ -46,6 +46,11 @@ class Formula(NamedTuple):
     """For Bernoulli, the log-likelihood ratio of a message without any token."""
     balance: tuple[float, float] = (1.0, 1.0)
     """Factors on the sample weights that give the two classes the same mass."""
+    length_power: float = LENGTH_POWER
+
+    def damping(self, known: Any) -> Any:
+        """What the summed ratios of so many known tokens are divided by."""
+        return USUAL_LENGTH * ((known + LENGTH_OFFSET) / USUAL_LENGTH) ** self.length_power
 
 
 @dataclass
@@ -72,16 +77,11 @@ class Fit:
         return self.margin_of_sum(sum(ratios), len(ratios))
 
     def margin_of_sum(self, ratio_sum: int, known: int) -> float:
-        margin: float = (ratio_sum / RATIO_UNIT + self.formula.bias) / damping(known)
+        margin: float = (ratio_sum / RATIO_UNIT + self.formula.bias) / self.formula.damping(known)
         return margin
 
 
 # These serve single numbers and numpy arrays alike, so both ways of fitting share one formula.
-
-
-def damping(known: Any) -> Any:
-    """What the summed ratios of so many known tokens are divided by."""
-    return (known + LENGTH_OFFSET) ** LENGTH_POWER * USUAL_LENGTH ** (1 - LENGTH_POWER)
 
 
 def length_factor(length: Any) -> Any:

@@ -17,13 +17,13 @@ from spamnb.bayes.calibration import calibrate, logistic_of
 from spamnb.bayes.fit import (
     COUNT_UNIT,
     LEAST_COUNT,
+    LENGTH_POWER,
     RATIO_UNIT,
     SHARPNESS,
     SMOOTHING,
     Algorithm,
     Fit,
     Formula,
-    damping,
     length_factor,
     likelihood,
 )
@@ -32,7 +32,8 @@ ROUNDS = 6
 FIRST_ERROR = 0.05
 # A lesson that the others contradict this strongly is often misfiled, and weighs less again.
 MARGIN_OF_DOUBT = -0.25
-LEAST_BELIEF = 0.15
+MOST_DOUBT = 0.9
+USUAL_SHARE_CONTRADICTED = 0.004
 MAX_VOCABULARY = 500_000
 # Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.
 BLOCK_TOKENS = 1 << 16
@@ -56,9 +57,14 @@ class _Block(NamedTuple):
     """For each token of each lesson: twice its place in the vocabulary, plus 1 in spam."""
 
 
-def fit_lessons(lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Algorithm) -> Fitted:
+def fit_lessons(
+    lessons: Sequence[bytes],
+    is_spam: Sequence[bool],
+    algorithm: Algorithm,
+    length_power: float = LENGTH_POWER,
+) -> Fitted:
     """Fit lessons of both classes, each the little-endian 32-bit hashes of its distinct tokens."""
-    table = _Table(lessons, is_spam, algorithm)
+    table = _Table(lessons, is_spam, Formula(algorithm, length_power=length_power))
     errors = np.full(len(lessons), FIRST_ERROR)
     signs = np.where(table.labels, 1, -1)
     for round_number in range(ROUNDS):
@@ -76,16 +82,19 @@ def fit_lessons(lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Al
 def _error(margins_towards_label: Floats) -> Floats:
     wrong = logistic_of(-SHARPNESS * margins_towards_label)
     believed = logistic_of(SHARPNESS * (margins_towards_label - MARGIN_OF_DOUBT))
-    return wrong * (LEAST_BELIEF + (1 - LEAST_BELIEF) * believed)
+    # Where hardly any lesson is contradicted, the few that are were meant, and matter most.
+    share = (1 - believed).mean() / USUAL_SHARE_CONTRADICTED
+    doubt = MOST_DOUBT * share**2 / (1 + share**2)
+    errors: Floats = wrong * (1 - doubt * (1 - believed))
+    return errors
 
 
 class _Table:
     """Lessons by tokens, with the counts that the present sample weights give."""
 
-    def __init__(
-        self, lessons: Sequence[bytes], is_spam: Sequence[bool], algorithm: Algorithm
-    ) -> None:
-        self.algorithm = algorithm
+    def __init__(self, lessons: Sequence[bytes], is_spam: Sequence[bool], formula: Formula) -> None:
+        self.formula = formula
+        self.algorithm = formula.algorithm
         self.labels = np.array(is_spam, np.int64)
         self.lengths = np.array([len(tokens) // 4 for tokens in lessons], np.int64)
         self.vocabulary = _distinct(
@@ -131,7 +140,9 @@ class _Table:
             totals = np.bincount(self.labels, self.weights) / COUNT_UNIT + 2 * SMOOTHING
             absent = np.log1p(-(self.kept_counts / COUNT_UNIT + SMOOTHING) / totals)
             bias = float((absent[:, 1] - absent[:, 0]).sum())
-        return Formula(self.algorithm, (float(totals[0]), float(totals[1])), bias, balance)
+        return self.formula._replace(
+            totals=(float(totals[0]), float(totals[1])), bias=bias, balance=balance
+        )
 
     def margins_by_others(self) -> Floats:
         margins = np.empty(len(self.lengths))
@@ -147,7 +158,7 @@ class _Table:
             ratios = likelihood(own, own_totals.repeat(lengths), self.algorithm)
             ratios /= likelihood(other, totals[1 - labels].repeat(lengths), self.algorithm)
             sums = _sum_runs(np.log(ratios) * known, lengths) * (2 * labels - 1)
-            margins[run] = (sums + self.formula.bias) / damping(known_counts)
+            margins[run] = (sums + self.formula.bias) / self.formula.damping(known_counts)
         return margins
 
     def fit(self) -> Fit:

@@ -6,7 +6,7 @@ Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from spamnb.bayes.fit import RATIO_UNIT, Fit, damping
+from spamnb.bayes.fit import RATIO_UNIT, Fit
 from spamnb.engine.model import ABOUT, SCORING_SECTIONS, Model, from_sections
 from spamnb.engine.result import Clue, ModelName, Result, Verdict
 from spamnb.engine.scale import probability_of, score_of, verdict_of
@@ -130,7 +130,7 @@ def _clues(fit: Fit, tokens: Collection[bytes]) -> tuple[Clue, ...]:
     """The tokens that weigh most towards spam, then those that weigh most towards ham."""
     places = ((fit.position(token_hash(token)), token) for token in tokens)
     known = sorted((fit.ratios[at], token) for at, token in places if at is not None)
-    points = fit.calibration.slope / RATIO_UNIT / damping(len(known))
+    points = fit.calibration.slope / RATIO_UNIT / fit.formula.damping(len(known))
     spammy = [pair for pair in reversed(known[-CLUES_EACH_WAY:]) if pair[0] > 0]
     hammy = [pair for pair in known[:CLUES_EACH_WAY] if pair[0] < 0]
     return tuple(
