@@ -22,10 +22,13 @@ LEAST_COUNT = 80
 
 # A plain sum of ratios lets length decide, and a plain mean lets three words outshout all spam.
 LENGTH_OFFSET = 30
-LENGTH_POWER = 0.85
+LENGTH_POWER = 0.92
 USUAL_LENGTH = 300
 # How fast a lesson's weight falls as the other lessons come to judge it right.
 SHARPNESS = 15.0
+# A lesson that the others contradict this strongly is often misfiled, and weighs less again.
+MARGIN_OF_DOUBT = -0.25
+MOST_DOUBT = 0.9
 
 
 class Calibration(NamedTuple):

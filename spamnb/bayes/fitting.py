@@ -18,6 +18,8 @@ from spamnb.bayes.fit import (
     COUNT_UNIT,
     LEAST_COUNT,
     LENGTH_POWER,
+    MARGIN_OF_DOUBT,
+    MOST_DOUBT,
     RATIO_UNIT,
     SHARPNESS,
     SMOOTHING,
@@ -30,9 +32,6 @@ from spamnb.bayes.fit import (
 
 ROUNDS = 6
 FIRST_ERROR = 0.05
-# A lesson that the others contradict this strongly is often misfiled, and weighs less again.
-MARGIN_OF_DOUBT = -0.25
-MOST_DOUBT = 0.9
 USUAL_SHARE_CONTRADICTED = 0.004
 MAX_VOCABULARY = 500_000
 # Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.

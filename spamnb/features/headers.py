@@ -8,13 +8,12 @@ can change that at will.
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import filterfalse
 
 from spamnb.features.words import plain_text, words
 from spamnb.mail.fields import decode_field
 from spamnb.mail.parts import MAX_FIELD_BYTES
 
-MAX_FIELDS = 200
+MAX_FIELDS = 100
 MAX_NAME_BYTES = 80
 MAX_PIECES = 20
 MAX_WORDS = 40
@@ -46,6 +45,7 @@ _INNER_ADDRESS = re.compile(
     rb"\[(?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|(?:ipv6:)?(?:::1\]|f[cd]..:|fe80:))"
 )
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
+_NOT_ASCII = bytes(range(128, 256))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
 
@@ -58,14 +58,28 @@ def header_tokens(
 ) -> list[bytes]:
     heard = [
         (name + b":", read, value)
-        for name, value in fields
+        for name, value in fields[_added_after_scoring(fields, own_prefix) :]
         if len(name) <= MAX_NAME_BYTES and (read := _reader(name, own_prefix))
     ]
+    if len(heard) > MAX_FIELDS:
+        # The fields that every message has come first, wherever a flood of others stands.
+        heard.sort(key=lambda field: field[1] is _pieces)
     return [
         prefix + each
-        for prefix, read, value in heard[-MAX_FIELDS:]
+        for prefix, read, value in heard[:MAX_FIELDS]
         for each in read(value[:MAX_FIELD_BYTES], charset)
     ]
+
+
+def _added_after_scoring(fields: list[tuple[bytes, bytes]], own_prefix: str) -> int:
+    """How many fields stand above our own, if they are only what later hops put there."""
+    flag = own_prefix.lower().encode() + b"-flag"
+    for at, (name, _) in enumerate(fields[:MAX_FIELDS]):
+        if name == flag:
+            return at
+        if name != b"received" and _reader(name[:MAX_NAME_BYTES], own_prefix):
+            break
+    return 0
 
 
 @lru_cache(maxsize=1024)
@@ -93,11 +107,13 @@ def _signer(value: bytes, charset: bytes) -> Iterable[bytes]:
 
 def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     # RFC 5321 4.4: the date follows the semicolon.
-    route = value.partition(b";")[0].lower()
+    route = value.partition(b";")[0].lower().translate(None, _NOT_ASCII)
     pieces = route.split()[:MAX_PIECES]
     if pieces[:1] != [b"from"] or not _INNER_HOP_PIECES.isdisjoint(pieces):
         return ()
-    return () if _INNER_ADDRESS.search(route) else filterfalse(_HOP_KEYWORDS.__contains__, pieces)
+    return (
+        () if _INNER_ADDRESS.search(route) else {*pieces, *words(route)[:MAX_WORDS]} - _HOP_KEYWORDS
+    )
 
 
 def _plain(value: bytes, charset: bytes) -> bytes:

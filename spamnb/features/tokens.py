@@ -19,7 +19,7 @@ TOKENIZER_VERSION = 1
 # A piece is what stands between spaces, punctuation and all.
 MAX_PIECES = 2000
 MAX_PIECE_BYTES = 20_000
-MAX_HOSTS = 100
+MAX_HOSTS = 500
 MAX_ATTACHMENTS = 50
 # Pairs of pieces count at both ends, where greetings, pitches and footers are.
 PAIRED_PIECES = 50

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.features.tokens import MAX_PIECES, token_hash
+from spamnb.features.tokens import MAX_HOSTS, MAX_PIECES, token_hash
 from tests.features.samples import html, multipart, part, plain, tokens
 from tests.support import ROOT, make_message
 
@@ -19,6 +19,10 @@ def test_the_hash_and_the_spelling_of_tokens_are_part_of_the_stored_format():
     )
     assert tokens(message) == {
         *("received:mx.example.org", "received:([192.0.2.1])", "received:in.example.net"),
+        *(
+            f"received:{word}"
+            for word in ("mx", "example", "org", "192", "0", "2", "1", "in", "net")
+        ),
         *("dkim-signature:", "dkim-signature:example.org", "list-help:"),
         *("from:", "from:a", "from:example", "from:org"),
         *("x-mailer:", "x-mailer:post", "x-mailer:1.0"),
@@ -123,6 +127,24 @@ def test_text_after_a_large_attachment_is_read(kind):
 def test_an_attached_page_is_read_when_there_is_nothing_else():
     attached = part("text/html; name=a.htm", "<b>password</b>", "Content-Disposition: attachment")
     assert "password" in tokens(multipart("mixed", plain(""), attached))
+
+
+def test_hops_after_the_relay_give_no_tokens_but_those_before_it_do():
+    hop = b"Received: from %s.example.org ([192.0.2.1]) by mx.example.net\r\n"
+    scored = hop % b"before" + make_message("ham", 1)
+    assert "received:before" in tokens(scored)
+    assert tokens(hop % b"after" + b"Status: O\r\nX-Spam-Flag: NO\r\n" + scored) == tokens(scored)
+    assert tokens(scored.replace(b"To:", b"X-Spam-Flag: NO\r\nTo:")) == tokens(scored)
+
+
+def test_a_flood_of_fields_does_not_hide_the_sender():
+    flood = b"".join(b"X-A%d: b\n" % number for number in range(500))
+    assert "from:example" in tokens(flood + b"From: a@example.org\n" + flood)
+
+
+def test_many_links_give_a_bounded_number_of_tokens():
+    found = tokens(plain(" ".join(f"http://{number}.example" for number in range(900))))
+    assert sum(token.startswith("link:") for token in found) <= MAX_HOSTS + 1
 
 
 def test_a_long_text_gives_a_bounded_number_of_tokens():
