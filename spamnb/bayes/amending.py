@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from spamnb.bayes.fit import (
     COUNT_UNIT,
     LEAST_COUNT,
+    MARGIN_OF_DOUBT,
+    MOST_DOUBT,
     RATIO_UNIT,
     SHARPNESS,
     Fit,
@@ -19,10 +21,15 @@ from spamnb.bayes.fit import (
     logistic,
 )
 
+# In a full fit the other class answers a heavy lesson. Here nothing does, so it takes a short step.
+STEP = 0.35
+
 
 def add_lesson(fit: Fit, tokens: Sequence[int], spam: bool) -> int:
     """Count the lesson by how wrong the fit is about it, and return that weight."""
-    error = logistic(SHARPNESS * fit.margin(tokens) * (-1 if spam else 1))
+    margin = fit.margin(tokens) * (1 if spam else -1)
+    doubt = MOST_DOUBT * logistic(SHARPNESS * (MARGIN_OF_DOUBT - margin))
+    error = STEP * logistic(-SHARPNESS * margin) * (1 - doubt)
     weight: int = round(error * length_factor(len(tokens)) * fit.formula.balance[spam] * COUNT_UNIT)
     if weight < LEAST_COUNT:
         return 0

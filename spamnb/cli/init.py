@@ -51,7 +51,7 @@ def init(source: SettingsSource) -> None:
         warn(f"{config} was kept, and does not name this model: set `model` there")
     say(f"Config: {config} ({'kept' if had_config else 'created'})")
     say(f"Model:  {store.location} ({'kept' if had_model else 'created'})")
-    say("Next:   spamnb train --ham ~/Maildir --spam ~/Maildir/.Junk")
+    say("Next:   spamnb train --mailbox ~/Maildir")
 
 
 def _config_text(settings: Settings) -> str:

@@ -89,6 +89,11 @@ def _describe_learning(plan: Plan, outcome: Outcome) -> list[str]:
         sentences.append("Learned nothing new.")
     if outcome.unchanged:
         sentences.append(f"Already knew {_counted(outcome.unchanged, 'message')}.")
+    if outcome.overruled:
+        sentences.append(
+            f"Overruled {_counted(outcome.overruled, 'lesson')}: one given with no account wins, "
+            "and then ham (`spamnb forget` removes a message's lessons)."
+        )
     if plan.gathered.copies:
         sentences.append(f"Passed over {_counted(plan.gathered.copies, 'duplicate')}.")
     if expired := outcome.expired + plan.gathered.overflow:

@@ -13,7 +13,7 @@ from spamnb.bayes.amending import add_lesson, remove_lesson
 from spamnb.bayes.fit import Algorithm
 from spamnb.engine.ledger import copy_rank, expiring, fit_ledger, winners
 from spamnb.engine.lessons import hashes_of
-from spamnb.engine.model import ABOUT, ALL_SECTIONS, Model, from_sections, to_sections
+from spamnb.engine.model import ALL_SECTIONS, Model, from_sections, to_sections
 from spamnb.errors import InputError, ModelError
 from spamnb.settings import Settings
 from spamnb.store.interface import Update, View
@@ -25,6 +25,8 @@ FEW_MESSAGES = 20
 # A full fit is due once this share of the ledger has changed, and is cheap on so few lessons.
 AMENDED_SHARE = 0.05
 ALWAYS_FIT_UP_TO = 300
+# Towards that share, a lesson that overturns the fit's verdict counts as this many more.
+OVERTURNING_COUNTS = 4
 # A correction to a full ledger expires a little extra, or each one would need a full fit.
 REFILLED_SHARE = 0.98
 
@@ -43,6 +45,8 @@ class Changes:
     """End with a full fit."""
     rebuild: bool = False
     """Drop all that was learned before."""
+    refit: bool = False
+    """Fit the ledger anew even if nothing has changed, as when the fit is damaged."""
     algorithm: str | None = None
     """None keeps the model's."""
 
@@ -53,6 +57,8 @@ class Outcome:
     relabelled: Counter[Label]
     """By the new label."""
     unchanged: int
+    overruled: int
+    """Lessons that were stored but do not count, since another on that message outranks them."""
     forgotten: int
     expired: int
     full_fit: bool
@@ -69,9 +75,7 @@ class Learner:
         self._max_lessons = settings.max_lessons
         self._create = create
         self.location = self._store.location
-        if self._store.exists():
-            from_sections(self._store.sections([ABOUT]), (), self.location)
-        elif not create:
+        if not (self._store.exists() or create):
             raise ModelError(f"the model {self.location} does not exist")
 
     def bookmarks(self, account: str) -> bytes:
@@ -83,8 +87,7 @@ class Learner:
         if self._create:
             self._store.create()
         with self._store.writing() as stored:
-            names = (ABOUT,) if changes.rebuild else ALL_SECTIONS
-            model = from_sections(stored.sections(names), names, self.location)
+            model = self._load(stored, changes)
             edit = _Edit(stored, changes)
             algorithm = cast(Algorithm, changes.algorithm) or model.fit.formula.algorithm
             full_fit = self._needs_full_fit(model, edit, changes, algorithm)
@@ -101,6 +104,7 @@ class Learner:
             edit.learned,
             edit.relabelled,
             edit.unchanged,
+            edit.overruled,
             edit.forgotten,
             edit.expired,
             full_fit,
@@ -109,6 +113,14 @@ class Learner:
             model.ready,
             model.missing,
         )
+
+    def _load(self, stored: View, changes: Changes) -> Model:
+        try:
+            return from_sections(stored.sections(ALL_SECTIONS), ALL_SECTIONS, self.location)
+        except ModelError:
+            if changes.rebuild or changes.refit:
+                return Model()
+            raise
 
     def _limit(self, changes: Changes) -> tuple[int, int]:
         """The most lessons that may stay, and how many stay when there are more."""
@@ -120,7 +132,7 @@ class Learner:
         self, model: Model, edit: "_Edit", changes: Changes, algorithm: Algorithm
     ) -> bool:
         lessons = model.lessons + len(edit.after) - len(edit.before)
-        if changes.rebuild or algorithm != model.fit.formula.algorithm:
+        if changes.rebuild or changes.refit or algorithm != model.fit.formula.algorithm:
             return True
         if lessons > self._max_lessons:
             return True
@@ -160,6 +172,11 @@ class _Edit:
                 self.forgotten += 1
         for lesson in changes.learn:
             self._learn(lesson)
+
+    @property
+    def overruled(self) -> int:
+        counted = winners(self.after.values())
+        return sum(each.label != counted[each.identity].label for each in self.put.values())
 
     @property
     def size(self) -> int:
@@ -209,7 +226,9 @@ def _amend(model: Model, edit: _Edit) -> None:
             weight = model.taught.remove(identity)
             remove_lesson(model.fit, hashes_of(old), old.label == "spam", weight)
         if new:
-            weight = add_lesson(model.fit, hashes_of(new), new.label == "spam")
+            tokens, spam = hashes_of(new), new.label == "spam"
+            model.amendments += OVERTURNING_COUNTS * ((model.fit.margin(tokens) > 0) != spam)
+            weight = add_lesson(model.fit, tokens, spam)
             model.taught.add(identity, new.label, weight)
     growth = Counter(lesson.label for lesson in after.values())
     growth.subtract(lesson.label for lesson in before.values())

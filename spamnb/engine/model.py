@@ -17,6 +17,7 @@ from spamnb.engine.taught import Taught
 from spamnb.errors import ModelError
 
 READY_AT = 20
+REPAIR = "`spamnb train --rebuild` makes it anew from the lessons"
 ABOUT = "about"
 _FIT_COLUMNS = ("tokens", "ratios", "ham_counts", "spam_counts")
 _TAUGHT_COLUMNS = ("header_halves", "body_halves", "marks")
@@ -80,7 +81,7 @@ def from_sections(sections: Mapping[str, bytes], names: tuple[str, ...], locatio
     """The model with the columns in `names` filled. A store with no sections is an empty model."""
     if not sections:
         return Model()
-    damaged = ModelError(f"the model {location} is damaged: a checksum of its fit is wrong")
+    damaged = ModelError(f"the fit in the model {location} is damaged: {REPAIR}")
     checksum, _, text = sections.get(ABOUT, b"").partition(b" ")
     if checksum != b"%08x" % crc32(text) or not text:
         raise damaged

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from spamnb.engine.model import ALL_SECTIONS, Model, from_sections
+from spamnb.engine.model import ALL_SECTIONS, REPAIR, Model, from_sections
+from spamnb.errors import ModelError
 from spamnb.settings import Settings
 from spamnb.store.lesson import Label
 from spamnb.store.locations import open_store
@@ -32,5 +33,7 @@ def report_on(settings: Settings) -> Report:
             report.first_taught = min(lesson.time, report.first_taught or lesson.time)
             latest = report.last_taught.get(lesson.label, lesson.time)
             report.last_taught[lesson.label] = max(lesson.time, latest)
+    if sum(counts.total() for counts in report.accounts.values()) != model.lessons:
+        raise ModelError(f"the model {store.location} is damaged, or out of step: {REPAIR}")
     report.size = store.size()
     return report

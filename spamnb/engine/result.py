@@ -8,7 +8,7 @@ ModelName = Literal["trained", "starter"]
 
 STARTER_NOTICE = (
     "the starter model is answering, and it misses much of today's spam; "
-    "teach your own with: spamnb train --ham PATH --spam PATH"
+    "teach your own with: spamnb train --mailbox PATH (or --ham PATH --spam PATH)"
 )
 
 

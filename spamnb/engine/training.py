@@ -77,7 +77,8 @@ class Trainer:
         changes.rebuild = request.rebuild and request.names_mail
         if changes.rebuild and not changes.learn:
             raise InputError("--rebuild found no mail to learn from, so the model stays as it is")
-        if request.rebuild and not changes.rebuild:
+        changes.refit = request.rebuild and not request.names_mail
+        if changes.refit:
             observer.note("no mail is named, so --rebuild keeps the lessons and fits them anew")
         self._check_junk_folders(plan)
         return plan

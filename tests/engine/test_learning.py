@@ -80,6 +80,13 @@ def test_the_other_label_moves_a_lesson_and_its_verdict(trained):
     assert result.score < trained.settings.unsure_score
 
 
+def test_a_few_contrary_corrections_do_not_turn_the_model(site):
+    site.fill(1000)
+    for number in range(2000, 2010):
+        assert not site.teach(make_message("ham", number), "spam").full_fit
+    assert {site.score(make_message("ham", n)).verdict for n in range(3000, 3020)} == {"ham"}
+
+
 def test_a_borrowed_message_id_takes_over_nothing(trained):
     ham, spam = make_message("ham", 3), make_message("spam", 900)
     forged = ham.partition(b"\r\n\r\n")[0] + b"\r\n\r\n" + spam.partition(b"\r\n\r\n")[2]
@@ -96,7 +103,7 @@ def test_no_account_wins_and_then_ham(trained):
         ("spam", "three", "ham"),
         ("spam", "", "spam"),
     ]:
-        trained.teach(message, label, account)
+        assert trained.teach(message, label, account).overruled == (label != verdict)
         assert trained.score(message).verdict == verdict
     trained.forget(message, account="")
     assert trained.score(message).verdict == "ham"

@@ -62,6 +62,14 @@ def test_a_bad_model_gives_one_line_and_is_left_alone(spamnb, model, how, comman
     assert list(model.parent.iterdir()) == [model]
 
 
+@pytest.mark.parametrize("damage", ["UPDATE sections SET data = x'00'", "DELETE FROM sections"])
+def test_a_damaged_fit_is_made_anew_from_the_lessons(spamnb, model, damage):
+    execute(model, damage)
+    assert "train --rebuild" in spamnb("status", "--model", model, code=2).stderr
+    spamnb("train", "--rebuild", "--model", model)
+    assert counts(spamnb, model) == (26, 25)
+
+
 def test_status_finds_a_damaged_lesson(spamnb, model):
     execute(model, "UPDATE lessons SET tokens = x'00' WHERE rowid = 3")
     assert "damaged" in spamnb("status", "--model", model, code=2).stderr
