@@ -1,5 +1,6 @@
 """The `spamnb` command: finds the subcommand, and turns every failure into an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -51,6 +52,8 @@ def spamnb(config: str | None) -> None:
 def main() -> NoReturn:
     # The mail commands do no linear algebra, and a pool of BLAS threads is slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Messages make many short-lived containers and hardly any cycles.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

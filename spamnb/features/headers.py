@@ -45,6 +45,8 @@ _INNER_ADDRESS = re.compile(
     rb"\[(?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|(?:ipv6:)?(?:::1\]|f[cd]..:|fe80:))"
 )
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
+_LONGEST_REMEMBERED = 120
+_NEVER_REPEATED = (b"received", b"message-id")
 _NOT_ASCII = bytes(range(128, 256))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
@@ -57,18 +59,27 @@ def header_tokens(
     fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str
 ) -> list[bytes]:
     heard = [
-        (name + b":", read, value)
+        (name, read, value)
         for name, value in fields[_added_after_scoring(fields, own_prefix) :]
         if len(name) <= MAX_NAME_BYTES and (read := _reader(name, own_prefix))
     ]
     if len(heard) > MAX_FIELDS:
         # The fields that every message has come first, wherever a flood of others stands.
         heard.sort(key=lambda field: field[1] is _pieces)
-    return [
-        prefix + each
-        for prefix, read, value in heard[:MAX_FIELDS]
-        for each in read(value[:MAX_FIELD_BYTES], charset)
-    ]
+    tokens: list[bytes] = []
+    for name, read, value in heard[:MAX_FIELDS]:
+        # Lists, mailers and senders repeat their short fields in message after message.
+        repeats = len(value) <= _LONGEST_REMEMBERED and name not in _NEVER_REPEATED
+        tokens += (_remembered if repeats else _tokens)(name, read, value, charset[:40])
+    return tokens
+
+
+def _tokens(name: bytes, read: Reader, value: bytes, charset: bytes) -> list[bytes]:
+    prefix = name + b":"
+    return [prefix + each for each in read(value[:MAX_FIELD_BYTES], charset)]
+
+
+_remembered = lru_cache(maxsize=512)(_tokens)
 
 
 def _added_after_scoring(fields: list[tuple[bytes, bytes]], own_prefix: str) -> int:
