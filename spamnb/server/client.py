@@ -15,6 +15,7 @@ from spamnb.server.config import Config
 from spamnb.server.data import encode_data
 from spamnb.server.extensions import Extensions, parse_extensions
 from spamnb.server.hop import HopError
+from spamnb.server.reading import SharedBufferProtocol
 from spamnb.server.replies import Reply, ReplyError, ReplyParser
 from spamnb.server.sockets import describe
 
@@ -25,7 +26,7 @@ INSTANCE = b"spamnb (%s)" % secrets.token_hex(4).encode()
 MAX_SHARED_MESSAGES = 10
 
 
-class Client(asyncio.Protocol):
+class Client(SharedBufferProtocol):
     def __init__(self, config: Config, address: Address) -> None:
         self.extensions: Extensions = {}
         self._config = config

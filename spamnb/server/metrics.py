@@ -21,6 +21,7 @@ from prometheus_client.utils import floatToGoString
 from spamnb.engine.result import Verdict
 from spamnb.server.board import SCORING_BUCKETS, Board, Gauge, Limit, Outcome, Tally
 from spamnb.server.core import Service
+from spamnb.server.reading import StreamProtocol
 from spamnb.server.streams import ProtocolFactory, hang_up
 
 REQUEST_SECONDS = 5
@@ -127,7 +128,7 @@ def _listener(service: Service) -> ProtocolFactory:
                 )
         hang_up(writer.transport)
 
-    return lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader(MAX_REQUEST_BYTES), answer)
+    return lambda: StreamProtocol(asyncio.StreamReader(MAX_REQUEST_BYTES), answer)
 
 
 LISTENER = _listener

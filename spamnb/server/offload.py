@@ -73,11 +73,13 @@ async def in_child(work: Callable[[], T], cpu_seconds: float) -> T:
 
 async def _collect(child: int, channel: socket.socket) -> bytes:
     loop, answer = asyncio.get_running_loop(), io.BytesIO()
+    # `sock_recv` would fragment the heap, as reading.py tells.
+    buffer = memoryview(bytearray(_CHUNK))
     channel.setblocking(False)
     try:
         async with asyncio.timeout(WALL_SECONDS):
-            while chunk := await loop.sock_recv(channel, _CHUNK):
-                answer.write(chunk)
+            while size := await loop.sock_recv_into(channel, buffer):
+                answer.write(buffer[:size])
                 await asyncio.sleep(0)
     finally:
         os.kill(child, signal.SIGKILL)

@@ -24,12 +24,12 @@ from spamnb.server.core import Service, Session
 from spamnb.server.data import DataDecoder
 from spamnb.server.forwarder import Forwarder
 from spamnb.server.log import ID_SEARCH_BYTES, log
+from spamnb.server.reading import READ_BYTES, SharedBufferProtocol
 from spamnb.server.relay import Relay
 from spamnb.server.replies import AT_LIMIT, Reply
 from spamnb.server.streams import ProtocolFactory, hang_up
 
 MAX_COMMAND_BYTES = 4096
-READ_BYTES = 256 << 10
 REPLIES_PER_TURN = 64  # A flood of pipelined commands must let other sessions have their turn.
 COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "XFORWARD", "STARTTLS", "NOOP", "VRFY", "HELP", "QUIT")
 
@@ -37,7 +37,7 @@ COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "XFORWARD", "STARTTLS", "NOOP", "VRF
 logging.getLogger("mail.log").disabled = True
 
 
-class SmtpServer(SMTP):
+class SmtpServer(SMTP, SharedBufferProtocol):
     protocol = "smtp"
     greets_as = "ESMTP"
     hellos: ClassVar[tuple[str, ...]] = ("HELO", "EHLO")

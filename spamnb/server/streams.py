@@ -7,6 +7,7 @@ from contextlib import suppress
 from spamnb.server.board import Limit
 from spamnb.server.core import Service, Session
 from spamnb.server.log import log
+from spamnb.server.reading import StreamProtocol
 
 LINGER_SECONDS = 5
 
@@ -52,7 +53,7 @@ def stream_listener(
             hang_up(writer.transport)
 
     def listener(service: Service) -> ProtocolFactory:
-        return lambda: asyncio.StreamReaderProtocol(
+        return lambda: StreamProtocol(
             asyncio.StreamReader(), lambda reader, writer: serve(service, reader, writer)
         )
 
