@@ -22,6 +22,7 @@ import psutil
 from bench import servers
 from bench.servers import Server
 from bench.smtp_load import connect, read_journal, send_all, stuff
+from spamnb.server.offload import INLINE_BYTES
 from spamnb.settings import MIB
 from tests.support import make_message
 
@@ -32,7 +33,7 @@ LARGE_BYTES = 30 * MIB
 PEAK_CAP_MIB = 1024
 UNLEARNED = 1000  # The number of a made-up message that the small model has not seen.
 # Scored in a child process, yet so small that the allocator's spare room hides no leak.
-FORKING_BYTES = 100 << 10
+FORKING_BYTES = INLINE_BYTES + (8 << 10)
 READINGS = 10
 GROWTH_CAP_MIB = 5
 
