@@ -18,7 +18,16 @@ MAX_HEADER_BYTES = 1 << 20
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:(.*+(?:\n[ \t].*+)*+)\n?")
 # As in Postfix, the first line that is not a field starts the body.
 _BLOCK = re.compile(rb"(?:[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+(?:\r?\n)?")
-_STORAGE_PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:).*+\n)?")
+# Blank and quoted lines might be the start of a bare text, so they go only before a real header.
+_STORAGE_PREFIX = re.compile(
+    rb"""(?:\xef\xbb\xbf)? (?:
+        (?=[\s>]|From[ ]) (?:[ \t\r]*+\n)*+ (?: >?From[ ] (?![ \t]*+:) .*+\n )*+
+        (?= (?: [!-9;-~]++ : .*+ (?:\n[ \t].*+)*+ \n ){0,200}?
+            (?i:return-path|received|from|date|subject|message-id|content-type): )
+      | From[ ] (?![ \t]*+:) .*+\n
+    )?""",
+    re.VERBOSE,
+)
 # RFC 2047 2, with the space between two words, which 6.2 drops.
 _ENCODED_WORD = re.compile(
     rb"=\?([^?*\s]{1,40})(?:\*[^?\s]{0,20})?\?([bq])\?([^?]*+)\?=(?:\s++(?==\?))?", re.IGNORECASE
@@ -31,7 +40,7 @@ _FILTER_TAGS = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
-# Python's codecs are narrower than WHATWG's of the same name, and WHATWG drops three of mail's.
+# Python's codecs are narrower than WHATWG's of the same name, and WHATWG lacks some of mail's.
 _WIDER_CODECS = {
     "gbk": "gb18030",
     "shift_jis": "cp932",
@@ -40,6 +49,16 @@ _WIDER_CODECS = {
     "iso-2022-kr": "iso2022_kr",
     "hz-gb-2312": "hz",
     "utf-7": "utf-7",
+    "replacement": "utf-8",
+}
+_MORE_LABELS = {
+    "cp874": "windows-874",
+    "cp932": "shift_jis",
+    "cp936": "gbk",
+    "cp949": "euc-kr",
+    "cp950": "big5",
+    "iso-2022-jp-1": "iso-2022-jp",
+    "iso-2022-jp-2": "iso-2022-jp",
 }
 
 
@@ -52,8 +71,8 @@ class Head(NamedTuple):
 
 
 def read_head(message: bytes) -> Head:
-    """The header of a whole message, past a BOM and an mbox `From ` line."""
-    prefix = _STORAGE_PREFIX.match(message)
+    """The header of a whole message, past a BOM, blank lines and an mbox `From ` line."""
+    prefix = _STORAGE_PREFIX.match(message, 0, MAX_HEADER_BYTES)
     assert prefix is not None
     return read_part_head(message, prefix.end(), min(len(message), MAX_HEADER_BYTES))
 
@@ -69,7 +88,9 @@ def read_part_head(message: bytes, start: int, end: int) -> Head:
 def decode_text(data: bytes, charset: bytes) -> str:
     """Decode as mail readers do: by the WHATWG table of labels, with UTF-8 for the unknown."""
     label = charset.decode("latin-1").lower()
-    encoding = webencodings.lookup(label) or webencodings.UTF8
+    encoding = webencodings.lookup(_MORE_LABELS.get(label, label)) or webencodings.UTF8
+    if encoding.name.startswith("utf-16") and data.isascii() and b"\0" not in data:
+        return data.decode()
     if wider := _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name):
         return data.decode(wider, "replace")
     text: str = webencodings.decode(data, encoding)[0]

@@ -4,8 +4,7 @@ It is part of the stored format, and must never change. It has two halves, so th
 rule out nearly every message by its header and need not hash a large body.
 """
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from spamnb.mail.fields import Head, untagged
@@ -13,8 +12,8 @@ from spamnb.mail.fields import Head, untagged
 HALF = 8
 
 _RUN_BYTES = 1 << 20
+# Line ends, folding and trailing blank lines vary between copies.
 _WHITE_SPACE = b" \t\r\n"
-_QUOTED_FROM = re.compile(rb">(?<!>>)>*+From")
 
 
 def identity(message: bytes, head: Head, subject_tag: str | None) -> bytes:
@@ -25,25 +24,18 @@ def header_half(head: Head, subject_tag: str | None) -> bytes:
     value = head.first.get
     subject = untagged(value(b"subject", b""), subject_tag)
     kept = (value(b"message-id", b""), value(b"date", b""), value(b"from", b""), subject)
-    return _digest([b"\0".join(kept)])
+    return _digest([b"\0".join(kept)], _WHITE_SPACE)
 
 
 def body_half(message: bytes, head: Head) -> bytes:
-    # An mbox quotes lines that start with "From ", and not every reader can undo that exactly.
-    return _digest(_QUOTED_FROM.sub(b"From", run) for run in _runs(message, head.body_start))
+    # A run at a time, so that a large message is never copied whole.
+    starts = range(head.body_start, len(message), _RUN_BYTES)
+    # An mbox puts ">" before lines that start with "From ", and not every reader can undo that.
+    return _digest((message[at : at + _RUN_BYTES] for at in starts), _WHITE_SPACE + b">")
 
 
-def _runs(message: bytes, start: int) -> Iterator[bytes]:
-    """Whole lines, a run at a time, so that a large message is never copied whole."""
-    while start < len(message):
-        end = message.find(b"\n", start + _RUN_BYTES) + 1 or len(message)
-        yield message[start:end]
-        start = end
-
-
-def _digest(runs: Iterable[bytes]) -> bytes:
-    """Line ends, folding and trailing blank lines vary between copies, so white space is out."""
+def _digest(runs: Iterable[bytes], ignored: bytes) -> bytes:
     digest = blake2b(digest_size=HALF)
     for run in runs:
-        digest.update(run.translate(None, _WHITE_SPACE))
+        digest.update(run.translate(None, ignored))
     return digest.digest()
