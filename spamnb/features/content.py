@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spamnb.features.links import hosts_in_text, hosts_of
+from spamnb.features.links import bare_hosts, hosts_in_text, hosts_of
 from spamnb.features.page import MAX_TAGS, read_page
 from spamnb.features.words import plain_text
 from spamnb.mail.fields import Head, decode_field, untagged
@@ -11,6 +11,8 @@ from spamnb.mail.parts import HTML, MAX_FIELD_BYTES, PLAIN, Part, shown_parts
 # For a whole message: the bytes of text and HTML that are decoded, and the text that is kept.
 MAX_SOURCE_BYTES = 1 << 20
 MAX_TEXT_CHARACTERS = 200_000
+# An HTML part that shows less is no message, and does not speak for the plain parts beside it.
+LEAST_PAGE_CHARACTERS = 20
 
 
 class Content(NamedTuple):
@@ -25,27 +27,49 @@ class Content(NamedTuple):
 
 def read_content(message: bytes, head: Head, subject_tag: str | None) -> Content:
     parts = shown_parts(message, head)
-    texts = [part for part in parts if part.media_type in (PLAIN, HTML)]
+    texts = [part for part in parts if part.is_text]
     # An attached text is read only when there is nothing else to read.
     texts = [part for part in texts if not part.attached and part.end - part.start > 4] or texts
-    pieces, hosts = [], set()
-    for part, share in zip(texts, _shares(texts), strict=True):
-        text = part.text(message, share)
-        fraction = share / MAX_SOURCE_BYTES
-        if part.media_type == HTML:
-            text, urls = read_page(text, int(MAX_TAGS * fraction))
-            hosts |= hosts_of(urls)
-        pieces.append(_shortened(text, int(MAX_TEXT_CHARACTERS * fraction)))
-    plain = plain_text("\n".join(pieces))
+    plain, hosts = _text_and_hosts(message, texts)
     charset = texts[0].charset if texts else b""
     subject = untagged(head.first.get(b"subject", b""), subject_tag)[:MAX_FIELD_BYTES]
     return Content(
         plain_text(decode_field(subject, charset)),
         plain,
-        hosts | hosts_in_text(plain),
+        hosts,
         [part for part in parts if _is_attachment(part)],
         charset,
     )
+
+
+def _text_and_hosts(message: bytes, texts: list[Part]) -> tuple[bytes, set[str]]:
+    pieces: list[tuple[Part, str]] = []
+    hosts, captions, told_in_html = set(), [], set()
+    for part, share in zip(texts, _shares(texts), strict=True):
+        text = part.text(message, share)
+        fraction = share / MAX_SOURCE_BYTES
+        limit = int(MAX_TEXT_CHARACTERS * fraction)
+        if part.media_type == HTML:
+            page = read_page(text, int(MAX_TAGS * fraction))
+            text = page.text
+            hosts |= hosts_of(page.urls, page.base)
+            captions.append(page.captions[:limit])
+        text = _shortened(text, limit)
+        if part.media_type == HTML and len(texts) > 1 and _says_something(text):
+            told_in_html.add(part.owner)
+        pieces.append((part, text))
+    kept = (
+        text for part, text in pieces if part.media_type == HTML or part.owner not in told_in_html
+    )
+    plain = plain_text("\n".join(kept))
+    if bare := bare_hosts(plain):
+        # A link counts by where it leads, not by the address that it shows.
+        hosts |= bare - bare_hosts(plain_text(" ".join(captions)))
+    return plain, hosts | hosts_in_text(plain)
+
+
+def _says_something(text: str) -> bool:
+    return len(b"".join(plain_text(text).split()).decode()) >= LEAST_PAGE_CHARACTERS
 
 
 def _is_attachment(part: Part) -> bool:

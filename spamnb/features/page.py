@@ -7,22 +7,26 @@ that is quadratic or worse in hostile markup: 50 kB of it can cost ten seconds.
 import re
 from typing import NamedTuple
 
-from spamnb.features.style import Look, Sheet
+from spamnb.features.sheet import Sheet
+from spamnb.features.style import Look
 from spamnb.features.tags import MARKUP, MEANINGS, STYLE_SHEET, End, unescaped
 
-MAX_DEPTH = 200
 MAX_TAGS = 30_000
+SHEET_STEPS_PER_TAG = 2
 
 _ANY_TAG = re.compile(r"<[^<>]*+>")
 # An end tag does not reach out of a table, nor the next item out of a list.
-_BARRIERS = {"li": {"table", "ul", "ol"}, "dd": {"table", "dl"}}
-_TABLE = {"table"}
+_LISTS = {"li": ("ul", "ol"), "dd": ("dl",)}
 
 
 class Page(NamedTuple):
     text: str
     urls: list[str]
     """Of the links, forms and images that can be seen."""
+    base: str
+    """The URL that relative ones start from."""
+    captions: str
+    """The text of the links."""
 
 
 def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
@@ -32,50 +36,61 @@ def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
     if rest is not None:
         pieces[-1] = ""
     tags = pieces[1::2]
-    sheet = Sheet(found[1] for found in filter(None, map(STYLE_SHEET.match, tags)))
-    shown, urls = _walk(tags, pieces[2::2], sheet)
-    text = "".join([pieces[0], *shown, rest or ""])
-    return Page(unescaped(text), [unescaped(url) for url in urls if url])
+    sources = (found[1] for found in filter(None, map(STYLE_SHEET.match, tags)))
+    page = _walk(tags, pieces[2::2], Sheet(sources, SHEET_STEPS_PER_TAG * max_tags))
+    return page._replace(text=unescaped(pieces[0] + page.text + (rest or "")))
 
 
-def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> tuple[list[str], set[str]]:  # noqa: C901
-    """The visible text and URLs. One flat loop, since calls would double the cost of HTML mail."""
+def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> Page:  # noqa: C901
+    """One flat loop, since calls would double the cost of HTML mail."""
     shown: list[str] = []
+    captions: list[str] = []
     urls: set[str] = set()
-    # The open elements, innermost first, and for each the look and link outside it.
-    names: list[str] = []
-    outside: list[tuple[Look, str]] = []
-    look, link = sheet.page_look, ""
+    # How deep the innermost open element of each name is, or 0.
+    depths = {"table": 0}
+    # The open elements, each with the depth of its namesake, the look and the link outside it.
+    stack: list[tuple[str, int, Look, str]] = []
+    look, link, base, rules = sheet.page_look, "", "", sheet.rules
     for tag, text in zip(map(MEANINGS.__getitem__, tags), texts, strict=True):
         if tag is not None:
-            ended = tag.name if isinstance(tag, End) else tag.ends
-            if ended in names:
-                depth = names.index(ended)
-                if not depth or _BARRIERS.get(ended, _TABLE).isdisjoint(names[:depth]):
-                    if tag.breaks and not look.removed:
-                        shown.append("\n")
-                    look, link = outside[depth]
-                    del names[: depth + 1], outside[: depth + 1]
+            depth = depths.get(tag.ends)
+            if (
+                depth
+                and depth >= depths["table"]
+                and not (
+                    tag.ends in _LISTS
+                    and any(depths.get(each, 0) > depth for each in _LISTS[tag.ends])
+                )
+            ):
+                if tag.breaks and not look.removed:
+                    shown.append("\n")
+                while len(stack) >= depth:
+                    name, depths[name], look, link = stack.pop()
             if not isinstance(tag, End):
-                name, _, breaks, encloses, styles, url = tag
-                inner = sheet.restyled(look, styles) if styles else look
+                name, _, breaks, encloses, styled, styles, url = tag
+                ruled = rules and (styles.element in rules or "*" in rules)
+                inner = sheet.restyled(look, styles) if styled or ruled else look
                 if breaks and not inner.removed:
                     shown.append("\n")
-                if url and name != "a" and not (inner.removed or inner.invisible):
+                if url and name == "base":
+                    base = base or url
+                elif url and name != "a" and not (inner.removed or inner.invisible):
                     urls.update((url, link))
-                if encloses and len(names) < MAX_DEPTH:
-                    names.insert(0, name)
-                    outside.insert(0, (look, link))
+                if encloses:
+                    stack.append((name, depths.get(name, 0), look, link))
+                    depths[name] = len(stack)
                     look, link = inner, url if name == "a" else link
         if not text:
             continue
         if not look.legible:
             # Text in the colour of its background still keeps its neighbours apart.
-            shown.append("" if look.removed or look.tiny else " ")
+            shown.append("" if look.removed or look.is_tiny else " ")
         elif link and not text.isspace():
             urls.add(link)
             # A link counts by where it leads, not by the address that it shows.
             shown.append(text.replace("://", " "))
+            captions.append(shown[-1])
         else:
             shown.append(text)
-    return shown, urls
+    links = [unescaped(url) for url in urls if url]
+    return Page("".join(shown), links, unescaped(base), " ".join(captions))

@@ -7,7 +7,8 @@ import re
 from html import unescape
 from typing import NamedTuple
 
-from spamnb.features.style import Styles, read_declarations
+from spamnb.features.sheet import Styles
+from spamnb.features.style import UNKNOWN, Declarations, read_declarations, tidy_value
 
 # After the tokenizer of the HTML standard, 13.2.5. Every branch may end with the input, so
 # nothing is scanned twice. The group is a tag without its brackets, or a whole raw-text element.
@@ -29,11 +30,22 @@ STYLE_SHEET = re.compile(r"style(?=[\s/>])[^>]*+>(.*)", re.DOTALL | re.IGNORECAS
 _NAME = re.compile(r"(/?)([a-zA-Z][^\s/>]*+)")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 _AFFECTS_LOOK = re.compile("style|color|class|id|hidden|background|text")
-_URL_ATTRIBUTES = {"a": "href", "area": "href", "form": "action", "img": "src"}
+_URL_ATTRIBUTES = {"a": "href", "area": "href", "base": "href", "form": "action", "img": "src"}
 _LONG_NUMBER = re.compile(r"&#0*(\d{1,8})\d*+")
 
 _RAW_TEXT = frozenset({"script", "style", "title"})
-_EMPTY = frozenset({"area", "base", "br", "col", "hr", "img", "input", "link", "meta", "wbr"})
+# A head ends by itself at the first thing that is shown.
+_EMPTY = frozenset(
+    re.findall(
+        r"\w+",
+        "area base basefont bgsound br col embed frame head hr img input keygen link meta param "
+        "source track wbr",
+    )
+)
+_UNSHOWN = frozenset({"datalist", "dialog", "iframe", "noembed", "noframes", "template"})
+_STYLED_BY_NAME = _UNSHOWN | {"a", "font"}
+_PAINTED = frozenset({"body", "marquee", "table", "tbody", "td", "tfoot", "th", "thead", "tr"})
+_INK_ATTRIBUTES = {"body": "text", "font": "color"}
 _BLOCKS = frozenset(
     re.findall(
         r"\w+",
@@ -46,22 +58,26 @@ _BREAKS = _BLOCKS | {"br", "button", "caption", "option", "td", "textarea", "th"
 _KIN = {"th": "td", "dt": "dd"}
 _IMPLIED_ENDS = dict.fromkeys(_BLOCKS, "p") | {name: name for name in ("a", "dd", "li", "td", "tr")}
 
+_LONGEST_NAME = 40
+_MOST_CLASSES = 100
 _MOST_REMEMBERED = 5000
 _LONGEST_REMEMBERED = 400
 
 
 class Start(NamedTuple):
     name: str
-    ends: str | None
+    ends: str
     """The open element that this tag ends."""
     breaks: bool
     encloses: bool
-    styles: Styles | None
+    styled: bool
+    """Whether it may change the look even where no rule names its element."""
+    styles: Styles
     url: str
 
 
 class End(NamedTuple):
-    name: str
+    ends: str
     breaks: bool
 
 
@@ -85,38 +101,50 @@ def unescaped(text: str) -> str:
 
 def _meaning(source: str) -> Start | End | None:
     found = _NAME.match(source)
-    if not found or (name := found[2].lower()) in _RAW_TEXT:
+    if not found or (element := found[2][:_LONGEST_NAME].lower()) in _RAW_TEXT:
         return None
-    name = _KIN.get(name, name)
+    name = _KIN.get(element, element)
     if found[1]:
         return End(name, name in _BREAKS)
-    styles, url = None, ""
-    styled = name == "template" or _AFFECTS_LOOK.search(source.lower().replace("width", ""))
+    attributes = {}
+    styled = name in _STYLED_BY_NAME or _AFFECTS_LOOK.search(source.lower().replace("width", ""))
     if styled or name in _URL_ATTRIBUTES:
         pairs = _ATTRIBUTE.findall(source, found.end())
         attributes = {key.lower(): a or b or c for key, a, b, c in reversed(pairs)}
-        if styled or name == "a":
-            styles = _styles(name, attributes)
-        if not (attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")):
-            url = attributes.get(_URL_ATTRIBUTES.get(name, ""), "")
-    return Start(name, _IMPLIED_ENDS.get(name), name in _BREAKS, name not in _EMPTY, styles, url)
+    is_speck = attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")
+    url = "" if is_speck else attributes.get(_URL_ATTRIBUTES.get(name, ""), "")
+    encloses = name not in _EMPTY and not (name in ("svg", "math") and source.endswith("/"))
+    styles = _styles(element, attributes) if styled else Styles(element)
+    ends = _IMPLIED_ENDS.get(name, "")
+    return Start(name, ends, name in _BREAKS, encloses, any(styles[1:]), styles, url)
 
 
-def _styles(name: str, attributes: dict[str, str]) -> Styles:
-    hints = []
-    if name == "a":
-        hints.append(("color", "blue"))
-    if name == "template" or "hidden" in attributes:
-        hints.append(("display", "none"))
-    if colour := attributes.get("text" if name == "body" else "color"):
-        hints.append(("color", colour.strip().lower()))
-    if colour := attributes.get("bgcolor"):
-        hints.append(("background-color", colour.strip().lower()))
-    if attributes.get("background"):
-        hints.append(("background-image", "url"))
+def _styles(element: str, attributes: dict[str, str]) -> Styles:
     selectors: list[str] = []
     for mark, attribute in ((".", "class"), ("#", "id")):
-        for each in attributes.get(attribute, "").lower().split():
-            selectors += (mark + each, name + mark + each)
+        if attribute in attributes:
+            for each in attributes[attribute].lower().split()[:_MOST_CLASSES]:
+                selectors += (mark + each, element + mark + each)
     style = attributes.get("style")
-    return tuple(hints), tuple(selectors), read_declarations(unescaped(style)) if style else ()
+    inline = read_declarations(unescaped(style)) if style else ()
+    return Styles(element, _hints(element, attributes), tuple(selectors), inline)
+
+
+def _hints(element: str, attributes: dict[str, str]) -> Declarations:
+    """The style that HTML itself gives an element."""
+    hints = []
+    if element == "a" and "href" in attributes:
+        hints.append(("color", UNKNOWN))
+    is_open = element == "dialog" and "open" in attributes
+    if "hidden" in attributes or (element in _UNSHOWN and not is_open):
+        hints.append(("display", "none"))
+    if element == "font" and attributes.get("size"):
+        hints.append(("font-size", "medium"))
+    if colour := attributes.get(_INK_ATTRIBUTES.get(element, "")):
+        hints.append(("color", tidy_value(colour.lower())))
+    if element in _PAINTED:
+        if colour := attributes.get("bgcolor"):
+            hints.append(("background-color", tidy_value(colour.lower())))
+        if attributes.get("background"):
+            hints.append(("background-image", UNKNOWN))
+    return tuple(hints)

@@ -6,11 +6,15 @@ Words are UTF-8 bytes, since ASCII text, which is most mail, is cut fastest that
 import re
 import string
 import unicodedata
+from itertools import dropwhile
 from operator import add
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "$").encode() + bytes(range(128, 256))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256)).lower()
-_NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x7f]*+")
+_LOWER_CASE = bytes(range(256)).lower()
+_CONTROLS = bytes([*range(9), *range(14, 32), 127])
+# In short runs, since normalising a long run of marks takes quadratic time.
+_NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x7f]{0,255}+")
 _WORD = re.compile(r"\w+")
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or too few to find words by.
@@ -18,15 +22,27 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U0003ffff]+"
 )
-_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u034f"
+# Unicode's default ignorables outside category Cf, accents of no one script, and the hair space.
+_UNSEEN = re.compile(
+    "[\u0300-\u036f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u200a\u2065"
+    "\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f\ufff0-\ufff8\U000e0000-\U000e0fff]"
+)
+_BLANKS = "\x85\u2800\u3164\uffa0\ufffd"
+# One character can stand for a phrase of 18.
+_LONGEST_EXPANSION = 4
+# Greek, Coptic, Cherokee and Lisu letters that are far likelier to stand in for Latin ones.
+_STAND_INS = str.maketrans(
+    "ϲϹϳⲁⲉⲓⲟⲣⲥⲭⲞᎪᏴᏟᎬᎻᎫᏦᏞᎷᏢᎡᏚᎢᏙᎳꓮꓐꓚꓓꓰꓝꓖꓧꓲꓙꓗꓡꓟꓠꓳꓑꓣꓢꓔꓴꓦꓪꓫꓬꓜ",
+    "ccjaeiopcxoabcehjklmprstvwabcdefghijklmnoprstuvwxyz",
+)
 _LATIN_VARIANTS = str.maketrans(
-    "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢɑɡıɩȷøłđ‘’“”‐–—", "abcdefghijklmnoprstuvwyzagiijold''\"\"---"
+    "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘʀꜱᴛᴜᴠᴡʏᴢɑɡıɩȷøłđ‘’“”‐–—−〜", "abcdefghijklmnoprstuvwyzagiijold''\"\"----~"
 )
 # Cyrillic, Greek and Armenian letters, each before the Latin one that it passes for.
 _TWIN_PAIRS = (
     "аa еe оo рp сc уy хx іi јj ѕs ԁd һh ԛq ԝw ӏl кk Аa Вb Еe Кk Мm Нh Оo Рp Сc Тt Уy Хx Іi Јj Ѕs "
     "Ԛq Ԝw Һh Ӏi αa εe ιi κk νv οo ρp τt υu χx Αa Βb Εe Ζz Ηh Ιi Κk Μm Νn Οo Ρp Τt Υy Χx "
-    "օo սu ոn հh"
+    "օo սu ոn հh ցg զq"
 )
 _TO_LATIN = {ord(pair[0]): pair[1] for pair in _TWIN_PAIRS.split()}
 _TO_CYRILLIC = str.maketrans("abcehkmoptxy", "авсенкмортху")
@@ -47,21 +63,21 @@ class _Plain(dict[int, str]):
 
 
 def _plain(char: str) -> str:
-    category = unicodedata.category(char)
-    if category == "Cf" or char in _BLANK_LETTERS or _is_ornament(ord(char)):
+    if char in _BLANKS:
+        return " "
+    if unicodedata.category(char) in ("Cc", "Cf") or _UNSEEN.match(char):
         return ""
+    usual = unicodedata.normalize("NFKC", char.translate(_STAND_INS))
+    if usual != char and len(usual) <= _LONGEST_EXPANSION:
+        return "".join(map(_plain, usual))
+    category = unicodedata.category(char)
     base = unicodedata.normalize("NFD", char.lower())[0].translate(_LATIN_VARIANTS)
     if base.isascii():
         return base
     if category[0] in "LMN":
         return char
     # Emoji, currency signs and the like are words by themselves.
-    return f" {char} " if category[0] in "PS" and char != "\ufffd" else " "
-
-
-def _is_ornament(code: int) -> bool:
-    """A loose accent or a variation selector."""
-    return 0x300 <= code <= 0x36F or 0xFE00 <= code <= 0xFE0F or 0xE0100 <= code <= 0xE01EF
+    return f" {char} " if category[0] in "PS" else " "
 
 
 _PLAIN = _Plain()
@@ -70,11 +86,11 @@ _PLAIN = _Plain()
 def plain_text(text: str) -> bytes:
     """`text` in lower case, less invisible characters, ornaments and borrowed letters."""
     if text.isascii():
-        return text.encode().lower()
+        return text.encode().translate(_LOWER_CASE, _CONTROLS)
     text = _NOT_ASCII.sub(_plain_run, text)
     if _OTHER_ALPHABET.search(text):
-        text = _without_twins(text)
-    return text.casefold().encode()
+        text = _without_twins(text.encode().translate(None, _CONTROLS).decode())
+    return text.casefold().encode().translate(None, _CONTROLS)
 
 
 def words(plain: bytes) -> list[bytes]:
@@ -86,9 +102,17 @@ def words(plain: bytes) -> list[bytes]:
 
 
 def _plain_run(run: re.Match[str]) -> str:
-    # In slices, since normalising a long run of marks takes quadratic time.
-    slices = (run[0][at : at + 256] for at in range(0, len(run[0]), 256))
-    return "".join(unicodedata.normalize("NFKC", each) for each in slices).translate(_PLAIN)
+    plain = unicodedata.normalize("NFC", run[0]).translate(_PLAIN)
+    if plain.isascii():
+        return plain
+    # Marks with no letter of their own script before them are mere ornaments.
+    if _is_mark(plain[0]) and run.string[run.start() - 1].isascii():
+        plain = "".join(dropwhile(_is_mark, plain))
+    return unicodedata.normalize("NFC", plain)
+
+
+def _is_mark(char: str) -> bool:
+    return unicodedata.category(char) in ("Mn", "Me")
 
 
 def _letters_and_pairs(run: re.Match[str]) -> str:
