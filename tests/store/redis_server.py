@@ -75,6 +75,6 @@ class RedisServer:
     def _has_loaded(self):
         if self.process.poll() is not None:
             raise ChildProcessError((self.folder / "log").read_text())
-        with suppress(redis.ConnectionError):
+        with suppress(redis.ConnectionError, redis.TimeoutError):
             return self.admin.ping()
         return False
