@@ -1,5 +1,6 @@
 """What a command or a running server costs in time and memory. Linux only."""
 
+import compileall
 import ctypes
 import math
 import os
@@ -16,6 +17,7 @@ from typing import NamedTuple, TypeVar
 import click
 import psutil
 
+import spamnb
 from bench.servers import Server
 from spamnb.settings import MIB
 
@@ -57,8 +59,10 @@ def medians_in_turns(rounds: int, trials: Mapping[str, Callable[[], Cost]]) -> d
 
 def prepare_to_measure() -> None:
     """Keep the user's settings out, and adopt orphans, so that their CPU is counted too."""
-    for name in [name for name in os.environ if name.startswith("SPAMNB_")]:
+    for name in [name for name in os.environ if name.startswith(("SPAMNB_", "PYTHON"))]:
         del os.environ[name]
+    # As pip does for an installed package.
+    compileall.compile_dir(Path(spamnb.__file__).parent, quiet=2)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 

@@ -2,14 +2,16 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from spamnb.bayes.fitting import fit_lessons
-from spamnb.engine.lessons import pack_tokens
-from spamnb.engine.model import SCORING_SECTIONS, Model, to_sections
+from spamnb.engine.model import SCORING_SECTIONS, Model, packed, to_sections
 from spamnb.engine.starter import HAM_WORDS
+from spamnb.features.bulk_hashing import hashes
+from spamnb.features.hashing import Tokens
 from spamnb.features.tokens import text_words
 from spamnb.mail.fields import read_head
 from spamnb.settings import Settings
@@ -21,6 +23,7 @@ from spamnb.store.sqlite import SqliteStore
 SPAM_CAUGHT = 0.8
 # Length gives no weight, since today's good newsletters are as long as the longest old spam.
 LENGTH_POWER = 1.0
+LENGTH_OFFSET = 30
 # A word is usual in ham from this many messages, so that a stray foreign one adds no language.
 USUAL_FROM = 10
 
@@ -30,14 +33,18 @@ def read_words(folder: Path) -> list[set[bytes]]:
     found = read_paths([str(folder)], Settings.max_size)
     messages = [entry.data for entry in found if isinstance(entry, Message)]
     every = (text_words(message, read_head(message), None) for message in messages)
-    return [set(filter(bytes.isascii, words)) for words in every]
+    return [set(filter(bytes.isascii, words.split())) for words in every]
+
+
+def pack_tokens(words: Iterable[bytes]) -> bytes:
+    return packed(hashes(Tokens(b"\n".join(words))))
 
 
 def build(corpus: Path, target: Path) -> None:
     ham, spam = read_words(corpus / "ham"), read_words(corpus / "spam")
     lessons = [pack_tokens(words) for words in ham + spam]
     is_spam = [False] * len(ham) + [True] * len(spam)
-    fit, _, margins = fit_lessons(lessons, is_spam, "multinomial", LENGTH_POWER)
+    fit, _, margins = fit_lessons(lessons, is_spam, "multinomial", LENGTH_POWER, LENGTH_OFFSET)
     cut = float(np.quantile(margins[len(ham) :], 1 - SPAM_CAUGHT))
     fit.calibration = fit.calibration._replace(cut=cut)
     sections = to_sections(Model(fit, ham=len(ham), spam=len(spam)))

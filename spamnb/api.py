@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from spamnb.engine.learning import FEW_MESSAGES, Changes, Learner
-from spamnb.engine.lessons import identify, make_lesson
+from spamnb.engine.lessons import hasher_for, identify, make_lesson
 from spamnb.engine.result import Result
 from spamnb.engine.scoring import Scorer
 from spamnb.errors import InputError
@@ -31,7 +31,10 @@ class Filter:
         """Teach one message or many as "ham" or "spam"."""
         if label not in get_args(Label):
             raise InputError(f'the label must be "ham" or "spam", not {label!r}')
-        lessons = [make_lesson(each, label, account, self._settings) for each in _each(messages)]
+        lessons = [
+            make_lesson(message, label, account, self._settings, hasher_for(number))
+            for number, message in enumerate(_each(messages))
+        ]
         self._apply(Changes(learn=lessons, bulk=len(lessons) > FEW_MESSAGES))
 
     def forget(self, messages: bytes | Iterable[bytes], *, account: str | None = None) -> None:

@@ -96,6 +96,12 @@ SIZE = Kind("SIZE", _size)
 SWITCH = Kind("", _switch)
 
 
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def _setting(kind: Kind, default: object, summary: str) -> Any:
     """Declare a setting. A callable default depends on the machine, and is found on demand."""
     metadata = {"kind": kind, "summary": summary}
@@ -138,7 +144,7 @@ class Settings:
     allow_tell: bool = _setting(SWITCH, False, "Let spamd clients teach the model.")
     workers: int = _setting(
         COUNT,
-        lambda: min(os.cpu_count() or 1, 4),
+        lambda: min(usable_cores(), 4),
         "Worker processes. Default: the cores, at most 4.",
     )
     max_size: int = _setting(SIZE, 64 * MIB, "The largest message.")

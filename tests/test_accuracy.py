@@ -41,7 +41,7 @@ def test_a_trained_model_spares_ham_catches_spam_and_beats_bogofilter(mail, tmp_
 def test_few_lessons_beat_bogofilter(mail, tmp_path, each):
     need_program("bogofilter")
     ours, theirs = (
-        errors_on_draws(learner(tmp_path), mail("spamassassin"), each, tmp_path, draws=3)
+        errors_on_draws(learner(tmp_path), mail("spamassassin"), each, tmp_path)
         for learner in (Spamnb, Bogofilter)
     )
     assert ours <= 0.7 * theirs

@@ -16,7 +16,6 @@ from spamnb.bayes.fit import (
     RATIO_UNIT,
     SHARPNESS,
     Fit,
-    length_factor,
     likelihood,
     logistic,
 )
@@ -30,7 +29,8 @@ def add_lesson(fit: Fit, tokens: Sequence[int], spam: bool) -> int:
     margin = fit.margin(tokens) * (1 if spam else -1)
     doubt = MOST_DOUBT * logistic(SHARPNESS * (MARGIN_OF_DOUBT - margin))
     error = STEP * logistic(-SHARPNESS * margin) * (1 - doubt)
-    weight: int = round(error * length_factor(len(tokens)) * fit.formula.balance[spam] * COUNT_UNIT)
+    scale = fit.formula.length_factor(len(tokens)) * fit.formula.balance[spam]
+    weight: int = round(error * scale * COUNT_UNIT)
     if weight < LEAST_COUNT:
         return 0
     _count(fit, tokens, spam, weight)

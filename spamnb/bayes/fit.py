@@ -21,7 +21,7 @@ SMOOTHING = 0.1
 LEAST_COUNT = 80
 
 # A plain sum of ratios lets length decide, and a plain mean lets three words outshout all spam.
-LENGTH_OFFSET = 30
+LENGTH_OFFSET = 70
 LENGTH_POWER = 0.92
 USUAL_LENGTH = 300
 # How fast a lesson's weight falls as the other lessons come to judge it right.
@@ -50,10 +50,15 @@ class Formula(NamedTuple):
     balance: tuple[float, float] = (1.0, 1.0)
     """Factors on the sample weights that give the two classes the same mass."""
     length_power: float = LENGTH_POWER
+    length_offset: int = LENGTH_OFFSET
 
     def damping(self, known: Any) -> Any:
         """What the summed ratios of so many known tokens are divided by."""
-        return USUAL_LENGTH * ((known + LENGTH_OFFSET) / USUAL_LENGTH) ** self.length_power
+        return USUAL_LENGTH * ((known + self.length_offset) / USUAL_LENGTH) ** self.length_power
+
+    def length_factor(self, length: Any) -> Any:
+        """Keeps a long message from teaching more than a short one merely by its length."""
+        return ((USUAL_LENGTH + self.length_offset) / (length + self.length_offset)) ** 0.75
 
 
 @dataclass
@@ -84,14 +89,7 @@ class Fit:
         return margin
 
 
-# These serve single numbers and numpy arrays alike, so both ways of fitting share one formula.
-
-
-def length_factor(length: Any) -> Any:
-    """Keeps a long message from teaching more than a short one merely by its length."""
-    return ((USUAL_LENGTH + LENGTH_OFFSET) / (length + LENGTH_OFFSET)) ** 0.75
-
-
+# `Any` is a number or a numpy array, so that both ways of fitting share one formula.
 def likelihood(count: Any, total: Any, algorithm: Algorithm) -> Any:
     """A token's smoothed probability in a class; for Bernoulli, its odds against being absent."""
     present = count / COUNT_UNIT + SMOOTHING

@@ -7,8 +7,9 @@ The last round's margins are nearly out of sample, and calibrate the fit.
 """
 
 from array import array
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from spamnb.bayes.calibration import calibrate, logistic_of
 from spamnb.bayes.fit import (
     COUNT_UNIT,
     LEAST_COUNT,
+    LENGTH_OFFSET,
     LENGTH_POWER,
     MARGIN_OF_DOUBT,
     MOST_DOUBT,
@@ -26,7 +28,6 @@ from spamnb.bayes.fit import (
     Algorithm,
     Fit,
     Formula,
-    length_factor,
     likelihood,
 )
 
@@ -37,9 +38,14 @@ MAX_VOCABULARY = 500_000
 # Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.
 BLOCK_TOKENS = 1 << 16
 MERGE_TOKENS = 1 << 24
+# From here on, threads make up for the import of joblib.
+BLOCKS_FOR_THREADS = 100
+MOST_THREADS = 4
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 
 
 class Fitted(NamedTuple):
@@ -61,9 +67,11 @@ def fit_lessons(
     is_spam: Sequence[bool],
     algorithm: Algorithm,
     length_power: float = LENGTH_POWER,
+    length_offset: int = LENGTH_OFFSET,
 ) -> Fitted:
     """Fit lessons of both classes, each the little-endian 32-bit hashes of its distinct tokens."""
-    table = _Table(lessons, is_spam, Formula(algorithm, length_power=length_power))
+    formula = Formula(algorithm, length_power=length_power, length_offset=length_offset)
+    table = _Table(lessons, is_spam, formula)
     errors = np.full(len(lessons), FIRST_ERROR)
     signs = np.where(table.labels, 1, -1)
     for round_number in range(ROUNDS):
@@ -99,7 +107,7 @@ class _Table:
         self.vocabulary = _distinct(
             np.concatenate([_distinct(_joined(lessons[run])) for run in self._runs(MERGE_TOKENS)])
         )
-        self.blocks = [self._block(lessons, run) for run in self._runs(BLOCK_TOKENS)]
+        self.blocks = _each(partial(self._block, lessons), list(self._runs(BLOCK_TOKENS)))
 
     def _runs(self, size: int) -> Iterator[slice]:
         starts = np.flatnonzero(np.diff(self.lengths.cumsum() // size, prepend=-1)).tolist()
@@ -114,7 +122,7 @@ class _Table:
         return _Block(run, cells)
 
     def weigh(self, errors: Floats) -> None:
-        weights = errors * length_factor(self.lengths)
+        weights = errors * self.formula.length_factor(self.lengths)
         sizes = self.lengths + 1 if self.algorithm == "multinomial" else 1
         masses = np.bincount(self.labels, weights * sizes, minlength=2)
         balance = np.sqrt(masses.prod()) / masses
@@ -127,12 +135,12 @@ class _Table:
         if np.count_nonzero(evidence >= LEAST_COUNT) > MAX_VOCABULARY:
             self.least_count = int(np.partition(evidence, -MAX_VOCABULARY)[-MAX_VOCABULARY]) + 1
         self.kept = evidence >= self.least_count
-        self.kept_counts = self.counts.reshape(-1, 2)[self.kept]
+        self.kept_counts = self.counts.reshape(-1, 2).compress(self.kept, axis=0)
         self.formula = self._formula((float(balance[0]), float(balance[1])))
 
     def _formula(self, balance: tuple[float, float]) -> Formula:
         if self.algorithm == "multinomial":
-            masses = self.kept_counts.sum(axis=0)
+            masses = np.array([column.sum() for column in self.kept_counts.T])
             totals = masses / COUNT_UNIT + SMOOTHING * max(len(self.kept_counts), 1)
             bias = 0.0
         else:
@@ -144,20 +152,22 @@ class _Table:
         )
 
     def margins_by_others(self) -> Floats:
-        margins = np.empty(len(self.lengths))
+        return np.concatenate(_each(self._margins_in, self.blocks))
+
+    def _margins_in(self, block: _Block) -> Floats:
+        run, cells = block
         totals = np.array(self.formula.totals)
-        for run, cells in self.blocks:
-            lengths, labels = self.lengths[run], self.labels[run]
-            own = self.counts.take(cells) - self.weights[run].repeat(lengths)
-            other = self.counts.take(cells ^ 1)
-            known = own + other >= self.least_count
-            known_counts = _sum_runs(known, lengths)
-            own_mass = known_counts if self.algorithm == "multinomial" else 1
-            own_totals = totals[labels] - self.weights[run] * own_mass / COUNT_UNIT
-            ratios = likelihood(own, own_totals.repeat(lengths), self.algorithm)
-            ratios /= likelihood(other, totals[1 - labels].repeat(lengths), self.algorithm)
-            sums = _sum_runs(np.log(ratios) * known, lengths) * (2 * labels - 1)
-            margins[run] = (sums + self.formula.bias) / self.formula.damping(known_counts)
+        lengths, labels = self.lengths[run], self.labels[run]
+        own = self.counts.take(cells) - self.weights[run].repeat(lengths)
+        other = self.counts.take(cells ^ 1)
+        known = own + other >= self.least_count
+        known_counts = _sum_runs(known, lengths)
+        own_mass = known_counts if self.algorithm == "multinomial" else 1
+        own_totals = totals[labels] - self.weights[run] * own_mass / COUNT_UNIT
+        ratios = likelihood(own, own_totals.repeat(lengths), self.algorithm)
+        ratios /= likelihood(other, totals[1 - labels].repeat(lengths), self.algorithm)
+        sums = _sum_runs(np.log(ratios) * known, lengths) * (2 * labels - 1)
+        margins: Floats = (sums + self.formula.bias) / self.formula.damping(known_counts)
         return margins
 
     def fit(self) -> Fit:
@@ -171,6 +181,15 @@ class _Table:
             ham_counts=array("I", ham.tobytes()),
             spam_counts=array("I", spam.tobytes()),
         )
+
+
+def _each(work: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:
+    if len(jobs) < BLOCKS_FOR_THREADS:
+        return list(map(work, jobs))
+    from joblib import Parallel, cpu_count, delayed
+
+    threads = Parallel(min(cpu_count(), MOST_THREADS), backend="threading")
+    return list(threads(map(delayed(work), jobs)))
 
 
 def _joined(lessons: Sequence[bytes]) -> NDArray[np.uint32]:

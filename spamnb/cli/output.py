@@ -6,6 +6,8 @@ import sys
 
 from spamnb.printable import printable
 
+_to_json = json.JSONEncoder(allow_nan=False).encode
+
 
 def say(line: str = "") -> None:
     """Print one line of a result."""
@@ -14,7 +16,7 @@ def say(line: str = "") -> None:
 
 def say_json(value: object) -> None:
     """Print one line of JSON. It is ASCII, so that no text in it can steer a terminal."""
-    print(json.dumps(value, allow_nan=False))
+    sys.stdout.write(_to_json(value) + "\n")
 
 
 def warn(line: str) -> None:

@@ -2,24 +2,24 @@
 
 import os
 import signal
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from spamnb.engine.lessons import make_lesson
-from spamnb.settings import MIB, Settings
+from spamnb.engine.lessons import hasher_for, make_lesson
+from spamnb.errors import TemporaryError
+from spamnb.features.hashing import Hasher
+from spamnb.settings import MIB, Settings, usable_cores
 from spamnb.store.lesson import Label, Lesson
 
 _BATCH_SIZE = MIB
 _BATCH_MESSAGES = 100
 # Fewer batches are done before workers would have made up for their start.
 _BATCHES_FOR_WORKERS = 8
-# joblib hands back a round's lessons together, so this bounds what waits in memory.
-_BATCHES_PER_ROUND = 200
+_BATCHES_PER_WORKER = 3
 # One process reads the files, and it cannot feed more workers than this.
 _USEFUL_JOBS = 8
-# A pool does not notice that a worker was killed, and would wait for ever.
-_BATCH_SECONDS = 900
 
 
 class Example(NamedTuple):
@@ -43,30 +43,32 @@ def make_lessons(
     batches = _batches(examples)
     enough = 2 if jobs else _BATCHES_FOR_WORKERS
     first = list(islice(batches, enough))
-    alone = jobs == 1 or len(first) < enough
+    jobs = min(jobs or _USEFUL_JOBS, usable_cores())
+    hasher = hasher_for(sum(map(len, first)))
     batches = chain(first, batches)
-    if alone:
-        return chain.from_iterable(_teach(batch, settings) for batch in batches)
-    return _teach_in_parallel(batches, settings, jobs or _USEFUL_JOBS)
+    if jobs == 1 or len(first) < enough:
+        return chain.from_iterable(_teach(batch, settings, hasher) for batch in batches)
+    return _teach_in_parallel(batches, settings, hasher, jobs)
 
 
 def _teach_in_parallel(
-    batches: Iterator[list[Example]], settings: Settings, jobs: int
+    batches: Iterator[list[Example]], settings: Settings, hasher: Hasher, jobs: int
 ) -> Iterator[Taught]:
-    from joblib import Parallel, cpu_count, delayed
+    # Not joblib's pools: each starts more interpreters, which takes a fifth of a usual run.
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    from multiprocessing import get_context
 
-    jobs = min(jobs, cpu_count())
-    tasks = (delayed(_teach)(batch, settings) for batch in batches)
-    with Parallel(
-        n_jobs=jobs,
-        # These workers are forked. Loky's would each import everything anew.
-        backend="multiprocessing",
-        batch_size=1,
-        timeout=_BATCH_SECONDS if jobs > 1 else None,
-        initializer=_tie_to_parent,
-    ) as parallel:
-        while results := parallel(islice(tasks, _BATCHES_PER_ROUND)):
-            yield from chain.from_iterable(results)
+    waiting: deque[Future[list[Taught]]] = deque()
+    try:
+        with ProcessPoolExecutor(jobs, get_context("fork"), _tie_to_parent) as pool:
+            for batch in batches:
+                waiting.append(pool.submit(_teach, batch, settings, hasher))
+                if len(waiting) > _BATCHES_PER_WORKER * jobs:
+                    yield from waiting.popleft().result()
+            for future in waiting:
+                yield from future.result()
+    except BrokenExecutor:
+        raise TemporaryError("a worker was killed, perhaps for lack of memory") from None
 
 
 def _tie_to_parent() -> None:
@@ -97,8 +99,8 @@ def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
         yield batch
 
 
-def _teach(examples: list[Example], settings: Settings) -> list[Taught]:
+def _teach(examples: list[Example], settings: Settings, hasher: Hasher) -> list[Taught]:
     return [
-        Taught(source, make_lesson(data, label, account, settings))
+        Taught(source, make_lesson(data, label, account, settings, hasher))
         for source, data, label, account in examples
     ]

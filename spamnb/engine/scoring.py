@@ -3,15 +3,18 @@
 Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from array import array
+from collections.abc import Callable
 from typing import NamedTuple
 
 from spamnb.bayes.fit import RATIO_UNIT, Fit
+from spamnb.engine.lessons import MANY_MESSAGES, hasher_for
 from spamnb.engine.model import ABOUT, SCORING_SECTIONS, Model, from_sections
 from spamnb.engine.result import Clue, ModelName, Result, Verdict
 from spamnb.engine.scale import probability_of, score_of, verdict_of
 from spamnb.engine.starter import Starter, held_back, load_starter
-from spamnb.features.tokens import message_tokens, text_words, token_hash
+from spamnb.features.hashing import Hasher, Tokens, hashes, spellings, token_hash
+from spamnb.features.tokens import message_tokens, text_words
 from spamnb.mail.fields import Head, read_head
 from spamnb.mail.identity import body_half, header_half
 from spamnb.settings import Settings
@@ -19,8 +22,6 @@ from spamnb.store.lesson import Label
 from spamnb.store.locations import open_store
 
 CLUES_EACH_WAY = 10
-# By then numpy's import pays for itself.
-MESSAGES_BEFORE_NUMPY = 100
 # The step in which scores are printed.
 TENTH = 0.1
 
@@ -42,7 +43,8 @@ class Scorer:
         self._settings = settings
         self._store = open_store(settings.model_location)
         self._must_exist = settings.model is not None
-        self._margin: Callable[[Fit, Iterable[int]], float] = Fit.margin
+        self._margin: Callable[[Fit, array[int]], float] = Fit.margin
+        self._hasher: Hasher = hashes
         self._scored = 0
         self.location = self._store.location
         self._loaded = self._load()
@@ -68,12 +70,13 @@ class Scorer:
         from spamnb.bayes import bulk
 
         self._margin = bulk.margin
+        self._hasher = hasher_for(MANY_MESSAGES)
 
     def score(self, message: bytes, *, explain: bool = False) -> Result:
         loaded = self._loaded
         self._scored += 1
         try:
-            if self._scored == MESSAGES_BEFORE_NUMPY:
+            if self._scored == MANY_MESSAGES:
                 self.warm_up()
             return self._score(message, loaded, explain)
         except Exception as error:
@@ -97,14 +100,14 @@ class Scorer:
         else:
             fit = loaded.model.fit
             tokens = message_tokens(message, head, settings.header_prefix, settings.subject_tag)
-        score = score_of(self._margin(fit, map(token_hash, tokens)), fit.calibration)
+        score = score_of(self._margin(fit, self._hasher(tokens)), fit.calibration)
         if starter:
             score = held_back(score)
         verdict, reason = verdict_of(score, settings), None
         if label := self._taught_label(message, head, loaded.model):
             if verdict != label:
                 verdict, reason = Verdict(label), f"taught as {label}"
-        elif starter and not starter.knows_language(tokens):
+        elif starter and not starter.knows_language(tokens, self._hasher):
             verdict, reason = Verdict.UNSURE, "the starter model does not know this language"
         if reason:
             score = self._score_standing_for(verdict)
@@ -126,9 +129,9 @@ class Scorer:
         return min(unsure, spam - TENTH) if verdict is Verdict.UNSURE else min(0.0, unsure - TENTH)
 
 
-def _clues(fit: Fit, tokens: Collection[bytes]) -> tuple[Clue, ...]:
+def _clues(fit: Fit, tokens: Tokens) -> tuple[Clue, ...]:
     """The tokens that weigh most towards spam, then those that weigh most towards ham."""
-    places = ((fit.position(token_hash(token)), token) for token in tokens)
+    places = ((fit.position(token_hash(token)), token) for token in spellings(tokens))
     known = sorted((fit.ratios[at], token) for at, token in places if at is not None)
     points = fit.calibration.slope / RATIO_UNIT / fit.formula.damping(len(known))
     spammy = [pair for pair in reversed(known[-CLUES_EACH_WAY:]) if pair[0] > 0]

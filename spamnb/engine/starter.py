@@ -5,7 +5,6 @@ the text, it never scores high, and it is unsure of any language in which it has
 """
 
 from array import array
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 from spamnb.bayes.fit import Fit
 from spamnb.engine.model import SCORING_SECTIONS, from_sections, unpack_into
 from spamnb.engine.scale import SCORE_AT_THE_CUT
-from spamnb.features.tokens import token_hash
+from spamnb.features.hashing import Hasher, Tokens
 from spamnb.store.sqlite import SqliteStore
 
 PATH = Path(__file__).with_name("starter.db")
@@ -28,10 +27,10 @@ class Starter(NamedTuple):
     ham_words: frozenset[int]
     """The hashes of the words that are usual in its ham."""
 
-    def knows_language(self, words: Iterable[bytes]) -> bool:
-        spelled = [word for word in words if word.isalpha() or not word.isascii()]
-        familiar = self.ham_words.intersection(map(token_hash, spelled))
-        return len(familiar) >= LEAST_FAMILIAR_SHARE * len(spelled)
+    def knows_language(self, words: Tokens, hasher: Hasher) -> bool:
+        lines = (word for word in words.split() if word.isalpha() or not word.isascii())
+        spelled = hasher(Tokens(b"\n".join(lines)))
+        return len(self.ham_words.intersection(spelled)) >= LEAST_FAMILIAR_SHARE * len(spelled)
 
 
 @cache

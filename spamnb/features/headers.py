@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from spamnb.features.words import plain_text, words
+from spamnb.features.words import plain_text, prefixed, words
 from spamnb.mail.fields import decode_field
 from spamnb.mail.parts import MAX_FIELD_BYTES
 
@@ -58,6 +58,7 @@ Reader = Callable[[bytes, bytes], Iterable[bytes]]
 def header_tokens(
     fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str
 ) -> list[bytes]:
+    """Each field's tokens, a line apiece."""
     heard = [
         (name, read, value)
         for name, value in fields[_added_after_scoring(fields, own_prefix) :]
@@ -70,13 +71,12 @@ def header_tokens(
     for name, read, value in heard[:MAX_FIELDS]:
         # Lists, mailers and senders repeat their short fields in message after message.
         repeats = len(value) <= _LONGEST_REMEMBERED and name not in _NEVER_REPEATED
-        tokens += (_remembered if repeats else _tokens)(name, read, value, charset[:40])
+        tokens.append((_remembered if repeats else _tokens)(name, read, value, charset[:40]))
     return tokens
 
 
-def _tokens(name: bytes, read: Reader, value: bytes, charset: bytes) -> list[bytes]:
-    prefix = name + b":"
-    return [prefix + each for each in read(value[:MAX_FIELD_BYTES], charset)]
+def _tokens(name: bytes, read: Reader, value: bytes, charset: bytes) -> bytes:
+    return prefixed(name + b":", read(value[:MAX_FIELD_BYTES], charset))
 
 
 _remembered = lru_cache(maxsize=512)(_tokens)

@@ -3,9 +3,12 @@
 import re
 import stringprep
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import lru_cache
 from itertools import filterfalse
 from urllib.parse import unquote
+
+from spamnb.features.words import prefixed
 
 # RFC 1035 2.3.4
 LONGEST_NAME = 253
@@ -43,16 +46,20 @@ def hosts_of(urls: Iterable[str], base: str = "") -> set[str]:
     return hosts | hosts_of([base]) if relative else hosts
 
 
-def host_tokens(host: str) -> Iterator[bytes]:
+def host_tokens(host: str) -> bytes:
     """The host and the domains above it, since a sender changes the left of a name most easily."""
-    name = _ascii_name(unquote(host).lower()[-LONGEST_NAME:]).strip(".")
+    return (_remembered if len(host) <= LONGEST_LABEL else _host_tokens)(host)
+
+
+def _host_tokens(host: str) -> bytes:
+    name = _ascii_name(unquote(host).lower()[-LONGEST_NAME:]).strip(".").replace("\n", " ")
     if _NUMERIC_HOST.fullmatch(name):
-        yield b"link:numeric"
-        yield b"link:" + name.encode()
-        return
+        return prefixed(b"link:", (b"numeric", name.encode()))
     labels = name.encode().split(b".")[-MAX_LABELS:]
-    for start in range(len(labels)):
-        yield b"link:" + b".".join(labels[start:])
+    return prefixed(b"link:", [b".".join(labels[start:]) for start in range(len(labels))])
+
+
+_remembered = lru_cache(maxsize=1024)(_host_tokens)
 
 
 def _ascii_name(host: str) -> str:

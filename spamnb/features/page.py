@@ -5,11 +5,12 @@ that is quadratic or worse in hostile markup: 50 kB of it can cost ten seconds.
 """
 
 import re
+from collections import defaultdict
 from typing import NamedTuple
 
 from spamnb.features.sheet import Sheet
 from spamnb.features.style import Look
-from spamnb.features.tags import MARKUP, MEANINGS, STYLE_SHEET, End, unescaped
+from spamnb.features.tags import MARKUP, MEANINGS, STYLE_SHEET, Start, unescaped
 
 MAX_TAGS = 30_000
 SHEET_STEPS_PER_TAG = 2
@@ -47,39 +48,37 @@ def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> Page:  # noqa: C90
     captions: list[str] = []
     urls: set[str] = set()
     # How deep the innermost open element of each name is, or 0.
-    depths = {"table": 0}
+    depths: defaultdict[str, int] = defaultdict(int)
     # The open elements, each with the depth of its namesake, the look and the link outside it.
     stack: list[tuple[str, int, Look, str]] = []
     look, link, base, rules = sheet.page_look, "", "", sheet.rules
     for tag, text in zip(map(MEANINGS.__getitem__, tags), texts, strict=True):
         if tag is not None:
-            depth = depths.get(tag.ends)
+            depth = depths[tag.ends]
             if (
                 depth
                 and depth >= depths["table"]
-                and not (
-                    tag.ends in _LISTS
-                    and any(depths.get(each, 0) > depth for each in _LISTS[tag.ends])
-                )
+                and not (tag.ends in _LISTS and _has_inner_list(depths, tag.ends))
             ):
                 if tag.breaks and not look.removed:
                     shown.append("\n")
                 while len(stack) >= depth:
                     name, depths[name], look, link = stack.pop()
-            if not isinstance(tag, End):
-                name, _, breaks, encloses, styled, styles, url = tag
-                ruled = rules and (styles.element in rules or "*" in rules)
-                inner = sheet.restyled(look, styles) if styled or ruled else look
-                if breaks and not inner.removed:
+            if type(tag) is Start:
+                name, inner = tag.name, look
+                if tag.styled or (rules and (tag.styles.element in rules or "*" in rules)):
+                    inner = sheet.restyled(look, tag.styles)
+                if tag.breaks and not inner.removed:
                     shown.append("\n")
-                if url and name == "base":
-                    base = base or url
-                elif url and name != "a" and not (inner.removed or inner.invisible):
-                    urls.update((url, link))
-                if encloses:
-                    stack.append((name, depths.get(name, 0), look, link))
+                if tag.url and name != "a":
+                    if name == "base":
+                        base = base or tag.url
+                    elif not (inner.removed or inner.invisible):
+                        urls.update((tag.url, link))
+                if tag.encloses:
+                    stack.append((name, depths[name], look, link))
                     depths[name] = len(stack)
-                    look, link = inner, url if name == "a" else link
+                    look, link = inner, tag.url if name == "a" else link
         if not text:
             continue
         if not look.legible:
@@ -94,3 +93,7 @@ def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> Page:  # noqa: C90
             shown.append(text)
     links = [unescaped(url) for url in urls if url]
     return Page("".join(shown), links, unescaped(base), " ".join(captions))
+
+
+def _has_inner_list(depths: defaultdict[str, int], item: str) -> bool:
+    return any(depths[name] > depths[item] for name in _LISTS[item])

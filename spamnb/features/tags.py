@@ -4,8 +4,8 @@ Mail repeats its tags within a page and between pages, so their meanings are rem
 """
 
 import re
+from dataclasses import dataclass
 from html import unescape
-from typing import NamedTuple
 
 from spamnb.features.sheet import Styles
 from spamnb.features.style import UNKNOWN, Declarations, read_declarations, tidy_value
@@ -31,7 +31,7 @@ _NAME = re.compile(r"(/?)([a-zA-Z][^\s/>]*+)")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 _AFFECTS_LOOK = re.compile("style|color|class|id|hidden|background|text")
 _URL_ATTRIBUTES = {"a": "href", "area": "href", "base": "href", "form": "action", "img": "src"}
-_LONG_NUMBER = re.compile(r"&#0*(\d{1,8})\d*+")
+_LONG_NUMBER = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*+")
 
 _RAW_TEXT = frozenset({"script", "style", "title"})
 # A head ends by itself at the first thing that is shown.
@@ -64,7 +64,8 @@ _MOST_REMEMBERED = 5000
 _LONGEST_REMEMBERED = 400
 
 
-class Start(NamedTuple):
+@dataclass(slots=True)
+class Start:
     name: str
     ends: str
     """The open element that this tag ends."""
@@ -76,7 +77,8 @@ class Start(NamedTuple):
     url: str
 
 
-class End(NamedTuple):
+@dataclass(slots=True)
+class End:
     ends: str
     breaks: bool
 
@@ -95,8 +97,12 @@ MEANINGS = _Meanings()
 
 
 def unescaped(text: str) -> str:
+    if "&" not in text:
+        return text
     # Python refuses to read a number of thousands of digits, and browsers do not.
-    return unescape(_LONG_NUMBER.sub(r"&#\1", text)) if "&" in text else text
+    text = _LONG_NUMBER.sub(r"&#\1", text)
+    # The commonest by far is spared a call for each.
+    return unescape(text.replace("&nbsp;", "\xa0"))
 
 
 def _meaning(source: str) -> Start | End | None:

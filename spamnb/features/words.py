@@ -6,11 +6,12 @@ Words are UTF-8 bytes, since ASCII text, which is most mail, is cut fastest that
 import re
 import string
 import unicodedata
+from collections.abc import Iterable
 from itertools import dropwhile
 from operator import add
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "$").encode() + bytes(range(128, 256))
-_WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else 32 for byte in range(256)).lower()
+_WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else 10 for byte in range(256)).lower()
 _LOWER_CASE = bytes(range(256)).lower()
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 # In short runs, since normalising a long run of marks takes quadratic time.
@@ -93,12 +94,19 @@ def plain_text(text: str) -> bytes:
     return text.casefold().encode().translate(None, _CONTROLS)
 
 
+def word_lines(plain: bytes) -> bytes:
+    """A line for each run of letters and digits. Unspaced scripts give letters and pairs."""
+    lines = plain.translate(_WORDS_ONLY)
+    return lines if lines.isascii() else _UNSPACED.sub(_letters_and_pairs, lines.decode()).encode()
+
+
 def words(plain: bytes) -> list[bytes]:
-    """The runs of letters and digits in plain text. Unspaced scripts give letters and pairs."""
-    spaced = plain.translate(_WORDS_ONLY)
-    if not spaced.isascii():
-        spaced = _UNSPACED.sub(_letters_and_pairs, spaced.decode()).encode()
-    return spaced.split()
+    return word_lines(plain).split()
+
+
+def prefixed(prefix: bytes, values: Iterable[bytes]) -> bytes:
+    """A line for each value, which must have no line end of its own."""
+    return (b"\n" + prefix).join([b"", *values])
 
 
 def _plain_run(run: re.Match[str]) -> str:
@@ -117,7 +125,7 @@ def _is_mark(char: str) -> bool:
 
 def _letters_and_pairs(run: re.Match[str]) -> str:
     letters = run[0]
-    return " ".join(("", *letters, *map(add, letters, letters[1:]), ""))
+    return "\n".join(("", *letters, *map(add, letters, letters[1:]), ""))
 
 
 def _without_twins(text: str) -> str:

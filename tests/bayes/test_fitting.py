@@ -1,5 +1,6 @@
 import copy
 import random
+from array import array
 
 import numpy as np
 import pytest
@@ -50,15 +51,16 @@ def test_the_fit_is_scikit_learns_with_sample_weights(algorithm, estimator):
 def test_both_ways_of_scoring_agree_exactly():
     fit = fitted(*documents(100)).fit
     for row in [[], [2**32 - 1], *documents(30, seed=1)[0]]:
-        assert bulk.margin(fit, row) == fit.margin(row)
+        assert bulk.margin(fit, array("I", row)) == fit.margin(row)
 
 
-def test_block_sizes_do_not_change_the_fit(monkeypatch):
+def test_block_sizes_and_threads_do_not_change_the_fit(monkeypatch):
     tokens, labels = documents(100)
     tokens[0] = tokens[50] = tokens[-1] = []
     whole = fitted(tokens, labels).fit
     monkeypatch.setattr(fitting, "BLOCK_TOKENS", 50)
     monkeypatch.setattr(fitting, "MERGE_TOKENS", 300)
+    monkeypatch.setattr(fitting, "BLOCKS_FOR_THREADS", 2)
     assert fitted(tokens, labels).fit == whole
 
 

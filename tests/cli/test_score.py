@@ -72,7 +72,7 @@ def test_names_and_words_cannot_steer_the_terminal(spamnb, tmp_path):
     spam = make_maildir(tmp_path / "spam", [make_message("spam", n) for n in range(20)])
     spamnb("train", "--ham", ham, "--spam", spam, "--spam", path, *model)
     output = spamnb("score", "--explain", path, *model).stdout
-    assert "a\\x1b[2J\\nb" in output and "evil\\x1b" in output
+    assert "a\\x1b[2J\\nb" in output and "evil]0;title" in output
     assert "\x1b" not in output
 
 

@@ -191,3 +191,18 @@ def test_a_stopped_trainer_leaves_no_worker_and_no_model(model, stop, code):
         # Standard error closes only when every worker has gone.
         assert b"Traceback" not in trainer.communicate(timeout=60)[1]
     assert (trainer.returncode, model.exists()) == (code, False)
+
+
+def test_a_killed_worker_is_reported_and_nothing_is_learned(model):
+    if cpu_count() < 2:
+        pytest.skip("needs two cores")
+    command = [SPAMNB, "train", "--ham", "-", "--jobs", "2"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as trainer:
+        mail = mbox_of(messages("ham", 2000))
+        trainer.stdin.write(mail)
+        trainer.stdin.flush()
+        wait_for(lambda: len(psutil.Process(trainer.pid).children()) >= 2)
+        psutil.Process(trainer.pid).children()[0].kill()
+        complaint = trainer.communicate(mail, timeout=60)[1]
+    assert b"a worker was killed" in complaint and b"Traceback" not in complaint
+    assert (trainer.returncode, model.exists()) == (75, False)

@@ -1,5 +1,6 @@
 """Builds small MIME messages, and gives their tokens as text."""
 
+from spamnb.features.hashing import spellings
 from spamnb.features.tokens import message_tokens
 from spamnb.mail.fields import read_head
 
@@ -27,4 +28,4 @@ def multipart(subtype, *parts):
 
 def tokens(message, prefix="X-Spam", tag=None):
     found = message_tokens(message, read_head(message), prefix, tag)
-    return {token.decode(errors="replace") for token in found}
+    return {token.decode(errors="replace") for token in spellings(found)}

@@ -5,13 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.features.tokens import MAX_HOSTS, MAX_PIECES, token_hash
+from spamnb.features.tokens import MAX_HOSTS, MAX_PIECES
 from tests.features.samples import html, multipart, part, plain, tokens
 from tests.support import ROOT, make_message
 
 
-def test_the_hash_and_the_spelling_of_tokens_are_part_of_the_stored_format():
-    assert token_hash(b"123456789") == 0xCBF43926
+def test_the_spelling_of_tokens_is_part_of_the_stored_format():
     message = (
         b"Received: from mx.example.org ([192.0.2.1]) by in.example.net; 5 Jan 2026 10:00 +0000\n"
         b"DKIM-Signature: v=1; d=example.org; b=AAAA\nList-Help: <mailto:a@example.org>\n"
