@@ -84,6 +84,9 @@ class Fit:
         ratios = list(self.known_ratios(tokens))
         return self.margin_of_sum(sum(ratios), len(ratios))
 
+    def margins(self, messages: Iterable[Iterable[int]]) -> list[float]:
+        return list(map(self.margin, messages))
+
     def margin_of_sum(self, ratio_sum: int, known: int) -> float:
         margin: float = (ratio_sum / RATIO_UNIT + self.formula.bias) / self.formula.damping(known)
         return margin

@@ -26,6 +26,7 @@ def score(
     """Score messages: files, Maildirs, folders, mboxes, or - for standard input."""
     from spamnb.engine.result import STARTER_NOTICE, Result, Verdict
     from spamnb.engine.scoring import Scorer
+    from spamnb.sources.batches import in_batches
     from spamnb.sources.paths import Message, read_paths
 
     if not paths and os.isatty(0):
@@ -33,18 +34,22 @@ def score(
     settings = source.load()
     scorer = Scorer(settings)
     verdicts: set[Verdict] = set()
-    for entry in read_paths(paths or ("-",), settings.max_size):
+    entries = read_paths(paths or ("-",), settings.max_size)
+    for batch in in_batches(entries, lambda entry: len(getattr(entry, "data", b""))):
         if not verdicts and scorer.model_name == "starter":
             warn(STARTER_NOTICE)
-        if isinstance(entry, Message):
-            result = scorer.score(entry.data, explain=explain)
-        else:
-            result = Result.unscored(entry.reason, scorer.model_name)
-        verdicts.add(result.verdict)
-        if as_json:
-            say_json(_as_json(entry.source, result, explain))
-        else:
-            _print(entry.source, result)
+        messages = [entry.data for entry in batch if isinstance(entry, Message)]
+        scored = iter(scorer.score_all(messages, explain=explain))
+        for entry in batch:
+            if isinstance(entry, Message):
+                result = next(scored)
+            else:
+                result = Result.unscored(entry.reason, scorer.model_name)
+            verdicts.add(result.verdict)
+            if as_json:
+                say_json(_as_json(entry.source, result, explain))
+            else:
+                _print(entry.source, result)
     if not verdicts:
         warn("no messages were found; a folder's subfolders are not read")
     if check and Verdict.SPAM in verdicts:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from spamnb.engine.ledger import copy_rank
-from spamnb.engine.making import Example, make_lessons
+from spamnb.engine.lessons import Example
 from spamnb.engine.making import Taught as Taught
+from spamnb.engine.making import make_lessons
 from spamnb.settings import Settings
 from spamnb.sources.files import MailFile, Message, Skipped, read_file
 from spamnb.sources.marks import Marks

@@ -2,10 +2,12 @@
 
 import time
 from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from spamnb.engine.model import packed, unpack_into
 from spamnb.features.hashing import Hasher, hashes
-from spamnb.features.tokens import TOKENIZER_VERSION, message_tokens
+from spamnb.features.tokens import TOKENIZER_VERSION, tokens_of
 from spamnb.mail.fields import read_head
 from spamnb.mail.identity import identity
 from spamnb.settings import Settings
@@ -14,13 +16,30 @@ from spamnb.store.lesson import Label, Lesson
 MANY_MESSAGES = 50
 
 
+class Example(NamedTuple):
+    """A message, and what it is to teach."""
+
+    source: str
+    data: bytes
+    label: Label
+    account: str
+
+
+def lessons_of(examples: Sequence[Example], settings: Settings, hasher: Hasher) -> list[Lesson]:
+    messages, tag = [example.data for example in examples], settings.subject_tag
+    heads = list(map(read_head, messages))
+    hashed = list(map(hasher, tokens_of(messages, heads, settings.header_prefix, tag)))
+    now = time.time()
+    return [
+        Lesson(identity(data, head, tag), account, label, packed(tokens), TOKENIZER_VERSION, now)
+        for (_, data, label, account), head, tokens in zip(examples, heads, hashed, strict=True)
+    ]
+
+
 def make_lesson(
     message: bytes, label: Label, account: str, settings: Settings, hasher: Hasher = hashes
 ) -> Lesson:
-    head = read_head(message)
-    tokens = message_tokens(message, head, settings.header_prefix, settings.subject_tag)
-    known_as = identity(message, head, settings.subject_tag)
-    return Lesson(known_as, account, label, packed(hasher(tokens)), TOKENIZER_VERSION, time.time())
+    return lessons_of([Example("", message, label, account)], settings, hasher)[0]
 
 
 def identify(message: bytes, settings: Settings) -> bytes:

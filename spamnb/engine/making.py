@@ -7,28 +7,18 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from spamnb.engine.lessons import hasher_for, make_lesson
+from spamnb.engine.lessons import Example, hasher_for, lessons_of
 from spamnb.errors import TemporaryError
 from spamnb.features.hashing import Hasher
-from spamnb.settings import MIB, Settings, usable_cores
-from spamnb.store.lesson import Label, Lesson
+from spamnb.settings import Settings, usable_cores
+from spamnb.sources.batches import in_batches
+from spamnb.store.lesson import Lesson
 
-_BATCH_SIZE = MIB
-_BATCH_MESSAGES = 100
 # Fewer batches are done before workers would have made up for their start.
 _BATCHES_FOR_WORKERS = 8
 _BATCHES_PER_WORKER = 3
 # One process reads the files, and it cannot feed more workers than this.
 _USEFUL_JOBS = 8
-
-
-class Example(NamedTuple):
-    """A message, and what it is to teach."""
-
-    source: str
-    data: bytes
-    label: Label
-    account: str
 
 
 class Taught(NamedTuple):
@@ -40,7 +30,7 @@ def make_lessons(
     examples: Iterator[Example], settings: Settings, jobs: int | None
 ) -> Iterator[Taught]:
     """Each example's lesson, in order. With `jobs` None, only a long run starts workers."""
-    batches = _batches(examples)
+    batches = in_batches(examples, lambda example: len(example.data))
     enough = 2 if jobs else _BATCHES_FOR_WORKERS
     first = list(islice(batches, enough))
     jobs = min(jobs or _USEFUL_JOBS, usable_cores())
@@ -86,21 +76,6 @@ def _tie_to_parent() -> None:
     Thread(target=end_with_parent, daemon=True).start()
 
 
-def _batches(examples: Iterator[Example]) -> Iterator[list[Example]]:
-    batch: list[Example] = []
-    size = 0
-    for example in examples:
-        batch.append(example)
-        size += len(example.data)
-        if size >= _BATCH_SIZE or len(batch) == _BATCH_MESSAGES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
 def _teach(examples: list[Example], settings: Settings, hasher: Hasher) -> list[Taught]:
-    return [
-        Taught(source, make_lesson(data, label, account, settings, hasher))
-        for source, data, label, account in examples
-    ]
+    sources = (example.source for example in examples)
+    return list(map(Taught, sources, lessons_of(examples, settings, hasher)))

@@ -4,7 +4,9 @@ Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 """
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 from spamnb.bayes.fit import RATIO_UNIT, Fit
@@ -14,7 +16,7 @@ from spamnb.engine.result import Clue, ModelName, Result, Verdict
 from spamnb.engine.scale import probability_of, score_of, verdict_of
 from spamnb.engine.starter import Starter, held_back, load_starter
 from spamnb.features.hashing import Hasher, Tokens, hashes, spellings, token_hash
-from spamnb.features.tokens import message_tokens, text_words
+from spamnb.features.tokens import text_words, tokens_of
 from spamnb.mail.fields import Head, read_head
 from spamnb.mail.identity import body_half, header_half
 from spamnb.settings import Settings
@@ -37,13 +39,17 @@ class _Loaded(NamedTuple):
     def name(self) -> ModelName:
         return "starter" if self.starter else "trained"
 
+    @property
+    def fit(self) -> Fit:
+        return (self.starter or self.model).fit
+
 
 class Scorer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._store = open_store(settings.model_location)
         self._must_exist = settings.model is not None
-        self._margin: Callable[[Fit, array[int]], float] = Fit.margin
+        self._margins: Callable[[Fit, list[array[int]]], list[float]] = Fit.margins
         self._hasher: Hasher = hashes
         self._scored = 0
         self.location = self._store.location
@@ -69,19 +75,25 @@ class Scorer:
         """Get ready for many messages."""
         from spamnb.bayes import bulk
 
-        self._margin = bulk.margin
+        self._margins = bulk.margins
         self._hasher = hasher_for(MANY_MESSAGES)
 
     def score(self, message: bytes, *, explain: bool = False) -> Result:
-        loaded = self._loaded
-        self._scored += 1
+        return self.score_all([message], explain=explain)[0]
+
+    def score_all(self, messages: Sequence[bytes], *, explain: bool = False) -> list[Result]:
+        """The same results as one at a time, but sooner."""
+        loaded, before = self._loaded, self._scored
+        self._scored += len(messages)
         try:
-            if self._scored == MANY_MESSAGES:
+            if before < MANY_MESSAGES <= self._scored:
                 self.warm_up()
-            return self._score(message, loaded, explain)
+            return self._score_all(messages, loaded, explain)
         except Exception as error:
+            if len(messages) != 1:
+                return [self.score(message, explain=explain) for message in messages]
             # A fault of ours must not hold up mail. The error's text might quote the message.
-            return Result.unscored(f"internal error ({type(error).__name__})", loaded.name)
+            return [Result.unscored(f"internal error ({type(error).__name__})", loaded.name)]
 
     def _sections(self, names: tuple[str, ...]) -> dict[str, bytes]:
         self._must_exist = self._must_exist or self._store.exists()
@@ -92,15 +104,27 @@ class Scorer:
         model = from_sections(sections, SCORING_SECTIONS, self.location)
         return _Loaded(sections.get(ABOUT), model, None if model.ready else load_starter())
 
-    def _score(self, message: bytes, loaded: _Loaded, explain: bool) -> Result:
-        settings, starter = self._settings, loaded.starter
-        head = read_head(message)
-        if starter:
-            fit, tokens = starter.fit, text_words(message, head, settings.subject_tag)
+    def _score_all(self, messages: Sequence[bytes], loaded: _Loaded, explain: bool) -> list[Result]:
+        prefix, tag = self._settings.header_prefix, self._settings.subject_tag
+        heads = list(map(read_head, messages))
+        if loaded.starter:
+            tokens = list(map(text_words, messages, heads, repeat(tag)))
         else:
-            fit = loaded.model.fit
-            tokens = message_tokens(message, head, settings.header_prefix, settings.subject_tag)
-        score = score_of(self._margin(fit, self._hasher(tokens)), fit.calibration)
+            tokens = tokens_of(messages, heads, prefix, tag)
+        margins = self._margins(loaded.fit, list(map(self._hasher, tokens)))
+        return list(map(partial(self._judge, loaded, explain), messages, heads, tokens, margins))
+
+    def _judge(
+        self,
+        loaded: _Loaded,
+        explain: bool,
+        message: bytes,
+        head: Head,
+        tokens: Tokens,
+        margin: float,
+    ) -> Result:
+        settings, starter, fit = self._settings, loaded.starter, loaded.fit
+        score = score_of(margin, fit.calibration)
         if starter:
             score = held_back(score)
         verdict, reason = verdict_of(score, settings), None

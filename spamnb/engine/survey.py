@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from spamnb.engine.bookmarks import Bookmarks, Place, key_of
 from spamnb.engine.gathering import Observer, read_messages
-from spamnb.engine.lessons import identify
-from spamnb.engine.making import Example
+from spamnb.engine.lessons import Example, identify
 from spamnb.settings import Settings
 from spamnb.sources.accounts import Account, Folder, Storage, stamp_of
 from spamnb.sources.files import MailFile, Message, Skipped

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from spamnb.engine.gathering import Gathered, Observer, PathReader, labelled_examples, settle
 from spamnb.engine.learning import FEW_MESSAGES, Changes, Learner, Outcome
-from spamnb.engine.lessons import identify
-from spamnb.engine.making import Example, make_lessons
+from spamnb.engine.lessons import Example, identify
+from spamnb.engine.making import make_lessons
 from spamnb.engine.survey import Survey, Tally
 from spamnb.errors import InputError
 from spamnb.settings import Settings

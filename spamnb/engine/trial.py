@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
     def score(self, lesson: Lesson) -> float:
         fit = self.model.fit
-        return score_of(bulk.margin(fit, hashes_of(lesson)), fit.calibration)
+        return score_of(bulk.margins(fit, [hashes_of(lesson)])[0], fit.calibration)
 
     def probability(self, score: float) -> float:
         return probability_of(score, self.model.fit.calibration)

@@ -4,10 +4,10 @@ Stored lessons hold only hashes, so they cannot be tokenized again. A later toke
 giving the tokens of this one for ordinary mail: it may add kinds, but not respell them.
 """
 
-from collections.abc import Iterable
-from itertools import filterfalse, pairwise
+from collections.abc import Iterable, Sequence
+from itertools import filterfalse, pairwise, repeat
 
-from spamnb.features.content import read_content
+from spamnb.features.content import Content, read_content
 from spamnb.features.hashing import Tokens
 from spamnb.features.headers import header_tokens
 from spamnb.features.links import host_tokens
@@ -26,10 +26,19 @@ MAX_ATTACHMENTS = 50
 PAIRED_PIECES = 30
 
 
-def message_tokens(
-    message: bytes, head: Head, header_prefix: str, subject_tag: str | None
-) -> Tokens:
-    content = read_content(message, head, subject_tag)
+def tokens_of(
+    messages: Sequence[bytes], heads: Sequence[Head], header_prefix: str, subject_tag: str | None
+) -> list[Tokens]:
+    """Each message's tokens. A step runs faster when it is done for many messages in a row."""
+    contents = list(map(read_content, messages, heads, repeat(subject_tag)))
+    headers = [
+        header_tokens(head.fields, content.charset, header_prefix)
+        for head, content in zip(heads, contents, strict=True)
+    ]
+    return list(map(_tokens, contents, headers))
+
+
+def _tokens(content: Content, header: list[bytes]) -> Tokens:
     pieces = content.text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
     last = content.text.rsplit(maxsplit=PAIRED_PIECES)[-PAIRED_PIECES:]
     subject_words = words(content.subject)
@@ -40,7 +49,7 @@ def message_tokens(
         *map(b" ".join, pairwise(last)),
         *subject_words,
         prefixed(b"subject:", subject_words + content.subject.split()),
-        *header_tokens(head.fields, content.charset, header_prefix),
+        *header,
         *map(host_tokens, sorted(content.hosts)[:MAX_HOSTS]),
         *map(_attachment_tokens, content.attachments[:MAX_ATTACHMENTS]),
     ]

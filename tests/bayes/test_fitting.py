@@ -50,8 +50,9 @@ def test_the_fit_is_scikit_learns_with_sample_weights(algorithm, estimator):
 
 def test_both_ways_of_scoring_agree_exactly():
     fit = fitted(*documents(100)).fit
-    for row in [[], [2**32 - 1], *documents(30, seed=1)[0]]:
-        assert bulk.margin(fit, array("I", row)) == fit.margin(row)
+    rows = [array("I", row) for row in [[], [2**32 - 1], *documents(30, seed=1)[0], []]]
+    for batch in (rows, rows[:1], []):
+        assert bulk.margins(fit, batch) == fit.margins(batch)
 
 
 def test_block_sizes_and_threads_do_not_change_the_fit(monkeypatch):

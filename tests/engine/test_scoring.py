@@ -79,7 +79,7 @@ def test_clues_are_the_points_that_make_up_the_score():
 
 def test_scores_stay_the_same_once_numpy_takes_over():
     model = teach(spamnb.open_model())
-    assert len({model.score(SPAM) for _ in range(scoring.MESSAGES_BEFORE_NUMPY + 2)}) == 1
+    assert len({model.score(SPAM) for _ in range(scoring.MANY_MESSAGES + 2)}) == 1
 
 
 def test_a_fault_of_ours_gives_unscored_without_the_messages_text(monkeypatch):
@@ -87,6 +87,14 @@ def test_a_fault_of_ours_gives_unscored_without_the_messages_text(monkeypatch):
     result = Scorer(Settings()).score(b"secret")
     assert (result.verdict, result.score) == ("unscored", None)
     assert result.reason == "internal error (ValueError)"
+
+
+def test_a_fault_on_one_message_spares_the_rest_of_its_batch(monkeypatch):
+    read_head, scorer = scoring.read_head, Scorer(Settings())
+    monkeypatch.setattr(scoring, "read_head", lambda message: read_head(message or None))
+    before, faulty, after = scorer.score_all([SPAM, b"", SPAM])
+    assert faulty.verdict == "unscored" != before.verdict
+    assert before == after == scorer.score(SPAM)
 
 
 def test_refresh_takes_up_lessons_and_outlives_a_broken_model(tmp_path):

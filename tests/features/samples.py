@@ -1,7 +1,7 @@
 """Builds small MIME messages, and gives their tokens as text."""
 
 from spamnb.features.hashing import spellings
-from spamnb.features.tokens import message_tokens
+from spamnb.features.tokens import tokens_of
 from spamnb.mail.fields import read_head
 
 
@@ -27,5 +27,5 @@ def multipart(subtype, *parts):
 
 
 def tokens(message, prefix="X-Spam", tag=None):
-    found = message_tokens(message, read_head(message), prefix, tag)
+    [found] = tokens_of([message], [read_head(message)], prefix, tag)
     return {token.decode(errors="replace") for token in spellings(found)}
