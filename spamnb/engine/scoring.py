@@ -128,7 +128,7 @@ class Scorer:
         if starter:
             score = held_back(score)
         verdict, reason = verdict_of(score, settings), None
-        if label := self._taught_label(message, head, loaded.model):
+        if label := self._taught_label(message, head, loaded.model, None if starter else verdict):
             if verdict != label:
                 verdict, reason = Verdict(label), f"taught as {label}"
         elif starter and not starter.knows_language(tokens, self._hasher):
@@ -139,9 +139,12 @@ class Scorer:
         probability = probability_of(score, fit.calibration)
         return Result(verdict, score, probability, loaded.name, reason, clues)
 
-    def _taught_label(self, message: bytes, head: Head, model: Model) -> Label | None:
+    def _taught_label(
+        self, message: bytes, head: Head, model: Model, settled: Verdict | None
+    ) -> Label | None:
+        """The body is hashed only if that could give a label other than the `settled` one."""
         half = header_half(head, self._settings.subject_tag)
-        if not model.taught.might_hold(half):
+        if model.taught.possible_labels(half) <= {settled}:
             return None
         return model.taught.label(half + body_half(message, head))
 

@@ -25,16 +25,16 @@ class Taught:
             taught._insert(len(taught.marks), *entry)
         return taught
 
-    def might_hold(self, header_half: bytes) -> bool:
+    def possible_labels(self, header_half: bytes) -> set[Label]:
+        """The labels of the taught messages whose identities start so."""
         number = int.from_bytes(header_half)
-        at = bisect_left(self.header_halves, number)
-        return at < len(self.header_halves) and self.header_halves[at] == number
+        start = bisect_left(self.header_halves, number)
+        end = bisect_right(self.header_halves, number, start)
+        return set(map(_label_of, self.marks[start:end]))
 
     def label(self, identity: bytes) -> Label | None:
         at, found = self._locate(identity)
-        if not found:
-            return None
-        return "spam" if self.marks[at] % 2 else "ham"
+        return _label_of(self.marks[at]) if found else None
 
     def add(self, identity: bytes, label: Label, weight: int) -> None:
         self._insert(self._locate(identity)[0], identity, label, weight)
@@ -58,3 +58,7 @@ class Taught:
         end = bisect_right(self.header_halves, header, start)
         at = bisect_left(self.body_halves, body, start, end)
         return at, at < end and self.body_halves[at] == body
+
+
+def _label_of(mark: int) -> Label:
+    return "spam" if mark % 2 else "ham"

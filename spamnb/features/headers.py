@@ -8,6 +8,8 @@ can change that at will.
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import filterfalse
+from operator import itemgetter
 
 from spamnb.features.words import plain_text, prefixed, words
 from spamnb.mail.fields import decode_field
@@ -45,8 +47,9 @@ _INNER_ADDRESS = re.compile(
     rb"\[(?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|(?:ipv6:)?(?:::1\]|f[cd]..:|fe80:))"
 )
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
-_LONGEST_REMEMBERED = 120
-_NEVER_REPEATED = (b"received", b"message-id")
+_LONGEST_REMEMBERED = 160
+_NEVER_REPEATED = frozenset((b"received", b"message-id", b"date", b"subject"))
+_LOWER_CASE = bytes(range(256)).lower()
 _NOT_ASCII = bytes(range(128, 256))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
@@ -59,27 +62,35 @@ def header_tokens(
     fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str
 ) -> list[bytes]:
     """Each field's tokens, a line apiece."""
-    heard = [
-        (name, read, value)
-        for name, value in fields[_added_after_scoring(fields, own_prefix) :]
-        if len(name) <= MAX_NAME_BYTES and (read := _reader(name, own_prefix))
-    ]
-    if len(heard) > MAX_FIELDS:
-        # The fields that every message has come first, wherever a flood of others stands.
-        heard.sort(key=lambda field: field[1] is _pieces)
-    tokens: list[bytes] = []
-    for name, read, value in heard[:MAX_FIELDS]:
+    fields = fields[_added_after_scoring(fields, own_prefix) :]
+    if len(fields) > MAX_FIELDS:
+        fields = _most_telling(fields, own_prefix)
+    charset = charset[:40]
+    return [
         # Lists, mailers and senders repeat their short fields in message after message.
-        repeats = len(value) <= _LONGEST_REMEMBERED and name not in _NEVER_REPEATED
-        tokens.append((_remembered if repeats else _tokens)(name, read, value, charset[:40]))
-    return tokens
+        _remembered(name, value, charset, own_prefix)
+        if len(name) + len(value) <= _LONGEST_REMEMBERED and name not in _NEVER_REPEATED
+        else _tokens(name, value, charset, own_prefix)
+        for name, value in fields
+    ]
 
 
-def _tokens(name: bytes, read: Reader, value: bytes, charset: bytes) -> bytes:
-    return prefixed(name + b":", read(value[:MAX_FIELD_BYTES], charset))
+def _tokens(name: bytes, value: bytes, charset: bytes, own_prefix: str) -> bytes:
+    read = len(name) <= MAX_NAME_BYTES and _reader(name, own_prefix)
+    return prefixed(name + b":", read(value[:MAX_FIELD_BYTES], charset)) if read else b""
 
 
-_remembered = lru_cache(maxsize=512)(_tokens)
+_remembered = lru_cache(maxsize=1024)(_tokens)
+
+
+def _most_telling(fields: list[tuple[bytes, bytes]], own_prefix: str) -> list[tuple[bytes, bytes]]:
+    """The fields that every message has come first, wherever a flood of others stands."""
+    heard = [
+        (read is _pieces, field)
+        for field in fields
+        if len(field[0]) <= MAX_NAME_BYTES and (read := _reader(field[0], own_prefix))
+    ]
+    return [field for _, field in sorted(heard, key=itemgetter(0))[:MAX_FIELDS]]
 
 
 def _added_after_scoring(fields: list[tuple[bytes, bytes]], own_prefix: str) -> int:
@@ -118,13 +129,13 @@ def _signer(value: bytes, charset: bytes) -> Iterable[bytes]:
 
 def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     # RFC 5321 4.4: the date follows the semicolon.
-    route = value.partition(b";")[0].lower().translate(None, _NOT_ASCII)
-    pieces = route.split()[:MAX_PIECES]
-    if pieces[:1] != [b"from"] or not _INNER_HOP_PIECES.isdisjoint(pieces):
+    route = value.partition(b";")[0].translate(_LOWER_CASE, _NOT_ASCII)
+    if not route.lstrip().startswith(b"from") or _INNER_ADDRESS.search(route):
         return ()
-    return (
-        () if _INNER_ADDRESS.search(route) else {*pieces, *words(route)[:MAX_WORDS]} - _HOP_KEYWORDS
-    )
+    pieces = route.split()[:MAX_PIECES]
+    if pieces[0] != b"from" or not _INNER_HOP_PIECES.isdisjoint(pieces):
+        return ()
+    return filterfalse(_HOP_KEYWORDS.__contains__, pieces + words(route)[:MAX_WORDS])
 
 
 def _plain(value: bytes, charset: bytes) -> bytes:

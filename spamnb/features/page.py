@@ -37,7 +37,8 @@ def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
     if rest is not None:
         pieces[-1] = ""
     tags = pieces[1::2]
-    sources = (found[1] for found in filter(None, map(STYLE_SHEET.match, tags)))
+    sheets = map(STYLE_SHEET.match, tags if "<style" in html.lower() else ())
+    sources = (found[1] for found in sheets if found)
     page = _walk(tags, pieces[2::2], Sheet(sources, SHEET_STEPS_PER_TAG * max_tags))
     return page._replace(text=unescaped(pieces[0] + page.text + (rest or "")))
 

@@ -13,6 +13,7 @@ from spamnb.features.colours import WHITE, blends, read_colour
 from spamnb.features.style import (
     IMPORTANT,
     UNKNOWN,
+    USUAL,
     Declarations,
     Look,
     read_declarations,
@@ -54,9 +55,9 @@ class Sheet:
         self._looks: dict[tuple[Look, Styles], Look] = {}
         for css in sources:
             self._read(css)
-        self.page_look = Look()
+        self.page_look = USUAL
         if self.rules:
-            self.page_look = self.restyled(self.restyled(Look(), Styles("html")), Styles("body"))
+            self.page_look = self.restyled(self.restyled(USUAL, Styles("html")), Styles("body"))
 
     def restyled(self, look: Look, styles: Styles) -> Look:
         """The look of an element with these styles, inside one with `look`."""
@@ -64,7 +65,7 @@ class Sheet:
         if not self.rules:
             return restyled(look, hints + inline)
         if self._steps_left < 0:
-            return Look()
+            return USUAL
         if known := self._looks.get((look, styles)):
             return known
         keys = self.rules.keys() & ("*", element, *selectors)
@@ -132,6 +133,6 @@ def _doubted(declarations: Declarations) -> Declarations:
                 if value not in ("none", "inherit") and not blends(read_colour(value), WHITE):
                     kept.append((name, UNKNOWN))
             case "display" | "visibility" | "opacity" | "font-size":
-                if restyled(Look(), ((name, value),)).legible:
+                if restyled(USUAL, ((name, value),)).legible:
                     kept.append((name, value))
     return tuple(kept)

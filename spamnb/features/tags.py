@@ -60,7 +60,7 @@ _IMPLIED_ENDS = dict.fromkeys(_BLOCKS, "p") | {name: name for name in ("a", "dd"
 
 _LONGEST_NAME = 40
 _MOST_CLASSES = 100
-_MOST_REMEMBERED = 5000
+_MOST_REMEMBERED = 2000
 _LONGEST_REMEMBERED = 400
 
 

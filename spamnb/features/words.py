@@ -86,6 +86,8 @@ _PLAIN = _Plain()
 
 def plain_text(text: str) -> bytes:
     """`text` in lower case, less invisible characters, ornaments and borrowed letters."""
+    # In most Western mail, this is all that is not ASCII.
+    text = text.replace("\xa0", " ")
     if text.isascii():
         return text.encode().translate(_LOWER_CASE, _CONTROLS)
     text = _NOT_ASCII.sub(_plain_run, text)
