@@ -6,6 +6,7 @@ trainers wait only for the reading, and two copies in opposite directions cannot
 
 import os
 from collections import Counter
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, cast
 
 from spamnb.errors import InputError
@@ -17,7 +18,11 @@ if TYPE_CHECKING:
     from spamnb.store.redis import RedisStore
 
 
-def copy_model(source: Store, target: Store, *, force: bool = False) -> Counter[Label]:
+Check = Callable[[Mapping[str, bytes], int, str], object]
+"""Given a model's sections, number of lessons and location, raises ModelError if it is damaged."""
+
+
+def copy_model(source: Store, target: Store, check: Check, *, force: bool) -> Counter[Label]:
     """Make `target` equal to `source` in one commit, and count the lessons copied.
 
     A target that has lessons is an InputError, unless `force` is given.
@@ -28,6 +33,7 @@ def copy_model(source: Store, target: Store, *, force: bool = False) -> Counter[
             raise InputError(f"{source.location} and {target.location} are the same model")
         lessons = list(view.lessons())
         update = Update(True, (), lessons, view.bookmarks(), view.sections())
+    check(update.sections, len(lessons), source.location)
     target.create()
     with target.writing() as transaction:
         if not force and any(transaction.lessons()):

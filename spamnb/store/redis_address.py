@@ -6,6 +6,7 @@ meant, any part may be a piece of the password.
 
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -141,4 +142,19 @@ def _tls(scheme: str, options: dict[str, str]) -> dict[str, Any]:
             raise _bad(f"its {key} names no file")
     if scheme != "rediss":
         return {}
+    _check_certificates(files)
     return {"ssl_cert_reqs": "required", "ssl_check_hostname": True, **files}
+
+
+def _check_certificates(files: dict[str, str]) -> None:
+    """On connecting, a bad file would look like a server that is out of reach."""
+    if "ssl_keyfile" in files and "ssl_certfile" not in files:
+        raise _bad("its ssl_keyfile needs an ssl_certfile")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if "ssl_ca_certs" in files:
+            context.load_verify_locations(files["ssl_ca_certs"])
+        if "ssl_certfile" in files:
+            context.load_cert_chain(files["ssl_certfile"], files.get("ssl_keyfile"), password="")
+    except OSError as error:
+        raise _bad(f"its {' or '.join(files)} cannot be read as PEM: {error.strerror}") from None

@@ -33,7 +33,10 @@ class RedisView:
         self._client = client
         self._revision = client.get("revision")
         if client.call("EXISTS", "pending"):
-            raise self._changed()
+            raise TemporaryError(
+                f"{self._changed()}; if this lasts, a trainer died while tidying up: "
+                "run `spamnb status` as a Redis user who may write"
+            )
 
     def sections(self, names: Sequence[str] | None = None) -> dict[str, bytes]:
         return self._parts(SECTION, names)

@@ -9,6 +9,7 @@ import pytest
 from spamnb.engine.learning import Changes, Learner
 from spamnb.engine.lessons import make_lesson
 from spamnb.settings import Settings
+from spamnb.store.copying import copy_model
 from spamnb.store.locations import open_store
 from tests.server.rig import Client, NextHop, serving
 from tests.store.ledgers import commit, contents, lesson
@@ -94,11 +95,19 @@ def test_a_missing_source_makes_no_target(spamnb, place, kind):
     assert not open_store(target).exists()
 
 
-def test_a_damaged_source_leaves_the_target_alone(spamnb, place):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE lessons SET tokens = x'00' WHERE rowid = 40",
+        "DELETE FROM lessons WHERE rowid > 20",
+        "UPDATE sections SET data = substr(data, 1, 8) WHERE name = 'ratios'",
+    ],
+)
+def test_a_damaged_source_leaves_the_target_alone(spamnb, place, damage):
     source, target = teach(place("file", "a")), teach(place("redis", "b"))
     before = held_in(target)
     with closing(sqlite3.connect(source)) as database, database:
-        database.execute("UPDATE lessons SET tokens = x'00' WHERE rowid = 40")
+        database.execute(damage)
     assert "damaged" in spamnb("copy", "--force", source, target, code=2).stderr
     assert held_in(target) == before
 
@@ -138,6 +147,15 @@ def test_mistakes_show_no_password_and_make_no_file(spamnb, place, tmp_path):
     assert list(tmp_path.iterdir()) == [Path(source)]
 
 
+@pytest.mark.parametrize(
+    "url", ["redis://ann:two hunter2@127.0.0.1:1", "redis://127.0.0.1:1?password=two hunter2"]
+)
+def test_a_misplaced_url_shows_no_part_of_its_password(spamnb, url):
+    complaint = spamnb("status", url, code=2).stderr
+    assert "redis://" in complaint
+    assert "hunter2" not in complaint
+
+
 def test_a_redis_that_is_down_means_try_again(spamnb, place):
     file = teach(place("file", "a"))
     with RedisServer() as gone:
@@ -148,14 +166,16 @@ def test_a_redis_that_is_down_means_try_again(spamnb, place):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_model_in_use_is_copied_from_one_instant(spamnb, place, kind):
+def test_a_model_in_use_is_copied_from_one_instant(place, kind):
     source = place(kind, "a")
     store, target = open_store(source), place("file", "b")
     store.create()
     commit(store, put=[lesson(number) for number in range(3000)], sections={"count": b"3000"})
     count = 3000
     with ThreadPoolExecutor() as thread:
-        copying = thread.submit(spamnb, "copy", source, target)
+        copying = thread.submit(
+            copy_model, open_store(source), open_store(target), lambda *_: None, force=False
+        )
         while not copying.done():
             count += 1
             commit(store, put=[lesson(count)], sections={"count": b"%d" % count})

@@ -76,6 +76,16 @@ def test_a_bad_url_is_explained_and_not_repeated(url, cause):
     assert "hunter" not in "".join(traceback.format_exception(raised.value, limit=0))
 
 
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("ssl_keyfile", "needs an ssl_certfile"), ("ssl_certfile", "PEM"), ("ssl_ca_certs", "PEM")],
+)
+def test_a_file_that_cannot_serve_for_tls_is_bad_input(tmp_path, option, cause):
+    (tmp_path / "notes").write_text("Buy milk.")
+    with pytest.raises(InputError, match=cause):
+        open_store(f"rediss://db.example?{option}={tmp_path}/notes")
+
+
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
     with pytest.raises(InputError, match=r"pip install 'spamnb\[redis\]'"):
