@@ -5,8 +5,8 @@ In doubt, text is visible: reading some filler costs less than being blind to th
 
 import math
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from spamnb.features.colours import BLACK, WHITE, Colour, blends, painted, read_colour
 
@@ -42,9 +42,7 @@ _EMPTY_RECTANGLE = re.compile(r"rect\((?:[\s,]*+[01](?:px)?){4}\s*+\)")
 _EMPTY_SHAPE = re.compile(r"inset\(\s*+(?:[5-9]\d|100)%\s*+\)|circle\(\s*+0(?:px|%)?\s*+\)")
 
 
-# Looks are compared by identity, which makes them quick keys. `_look` shares the equal ones.
-@dataclass(frozen=True, slots=True, eq=False)
-class Look:
+class Look(NamedTuple):
     """What an element hands down to its content. A colour of None is unknown."""
 
     legible: bool = True
@@ -61,7 +59,6 @@ class Look:
 
 USUAL = Look()
 REMOVED = Look(legible=False, removed=True)
-_look = lru_cache(maxsize=512)(Look)
 
 
 def read_declarations(css: str) -> Declarations:
@@ -99,7 +96,7 @@ def restyled(look: Look, declarations: Declarations) -> Look:
     css.update((name[1:], value) for name, value in declarations if name[0] == IMPORTANT)
     if look.removed or _removes(css):
         return REMOVED
-    invisible, font_pixels, ink, paper = look.invisible, look.font_pixels, look.ink, look.paper
+    _, _, invisible, font_pixels, ink, paper = look
     if css.get("visibility", "inherit") != "inherit":
         invisible = css["visibility"] in ("hidden", "collapse")
     if css.get("font-size", "inherit") not in ("inherit", "smaller"):
@@ -114,7 +111,7 @@ def restyled(look: Look, declarations: Declarations) -> Look:
     if css.get("color", "inherit") != "inherit":
         ink = read_colour(css["color"])
     hidden = invisible or font_pixels < SMALLEST_LEGIBLE_PIXELS or blends(ink, paper)
-    return _look(not hidden, False, invisible, font_pixels, ink, paper)
+    return Look(not hidden, False, invisible, font_pixels, ink, paper)
 
 
 def _removes(css: dict[str, str]) -> bool:

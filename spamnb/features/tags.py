@@ -62,6 +62,7 @@ _LONGEST_NAME = 40
 _MOST_CLASSES = 100
 _MOST_REMEMBERED = 2000
 _LONGEST_REMEMBERED = 400
+_MOST_SELECTORS_REMEMBERED = 12
 
 
 @dataclass(slots=True)
@@ -86,7 +87,8 @@ class End:
 class _Meanings(dict[str, Start | End | None]):
     def __missing__(self, source: str) -> Start | End | None:
         meaning = _meaning(source)
-        if len(source) <= _LONGEST_REMEMBERED:
+        selectors = len(meaning.styles.selectors) if isinstance(meaning, Start) else 0
+        if len(source) <= _LONGEST_REMEMBERED and selectors <= _MOST_SELECTORS_REMEMBERED:
             if len(self) >= _MOST_REMEMBERED:
                 self.clear()
             self[source] = meaning

@@ -1,0 +1,81 @@
+"""Maps a function over a stream, in order, in forked processes.
+
+Each worker has a pipe of its own, so its death reads as the pipe's end. The standard pools share
+one pipe, and wait for ever if a worker dies while writing; joblib's start more interpreters.
+"""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar
+
+from spamnb.errors import TemporaryError
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+
+def map_in_workers(
+    work: Callable[[Job], Outcome], jobs: Iterable[Job], workers: int
+) -> Iterator[Outcome]:
+    with ExitStack() as stack:
+        idle = _start(work, workers, stack)
+        busy: deque[Connection] = deque()
+        for job in jobs:
+            pipe, outcomes = (idle.pop(), []) if idle else (busy[0], [_receive(busy.popleft())])
+            with _noticing_death():
+                pipe.send(job)
+            busy.append(pipe)
+            yield from outcomes
+        yield from map(_receive, busy)
+
+
+def _start(work: Callable[[Any], Any], workers: int, stack: ExitStack) -> list[Connection]:
+    context, pipes = get_context("fork"), []
+    # Workers inherit the mask and keep it: Ctrl-C is for the parent alone.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        for _ in range(workers):
+            ours, theirs = context.Pipe()
+            pipes.append(stack.enter_context(ours))
+            with theirs:
+                worker = context.Process(target=_serve, args=(work, theirs, pipes), daemon=True)
+                worker.start()
+            stack.callback(worker.join)
+            stack.callback(worker.kill)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    return pipes
+
+
+def _serve(work: Callable[[Any], Any], pipe: Connection, parents_ends: list[Connection]) -> None:
+    # Else the pipe would outlive a killed parent, and so would this worker.
+    for end in parents_ends:
+        end.close()
+    with suppress(EOFError, OSError):
+        while True:
+            job = pipe.recv()
+            try:
+                outcome = work(job)
+            except Exception as error:
+                outcome = error
+            pipe.send(outcome)
+
+
+def _receive(pipe: Connection) -> Any:
+    with _noticing_death():
+        outcome = pipe.recv()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+@contextmanager
+def _noticing_death() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError):
+        raise TemporaryError("a worker was killed, perhaps for lack of memory") from None

@@ -1,0 +1,25 @@
+from spamnb.features.page import read_page
+from spamnb.features.tags import MEANINGS
+
+
+def test_an_earlier_page_does_not_change_what_a_later_one_hides():
+    many_looks = "".join(f'<u style="color:#{n:06x}">x</u>' for n in range(0x100000, 0x100258))
+    earlier = f'<style>q{{color:red}}</style><i style="color:#009">x</i>{many_looks}'
+    # Its rules can be applied once within the limit of steps, but not twice.
+    later = (
+        f"<style>{','.join(['b'] * 19_000)}{{color:red}}</style>"
+        '<i style="color:#009"><b>shown</b></i><i style="color:#000099"><b>too</b></i>'
+        '<i style="color:#009"><b id="x">and this</b></i><div style="display:none">filler</div>'
+    )
+    read_page(earlier)
+    text = read_page(later).text
+    assert "shown" in text
+    assert "filler" not in text
+
+
+def test_a_short_tag_with_a_large_meaning_is_not_remembered():
+    usual, swollen = 'p class="a b"', f'p class="{"a " * 90}"'
+    assert len(MEANINGS[usual].styles.selectors) == 4
+    assert len(MEANINGS[swollen].styles.selectors) == 180
+    assert usual in MEANINGS
+    assert swollen not in MEANINGS
