@@ -59,7 +59,8 @@ def report_commands(corpus: Corpus, rounds: int, scratch: Path) -> None:
     scored = learned + len(corpus.test.files)
     rows = cost_rows(f"`score --json` on {scored:,}", scoring, cpu=Target(1, 0.5))
     rows += cost_rows(f"`train` on {learned:,}", training, wall=Target(1.5, 1))
-    print_table("Against bogofilter, start-up included:", ("Messages", *RATIO_HEADINGS), rows)
+    title = "Against bogofilter, start-up included. Memory is that of the largest process:"
+    print_table(title, ("Messages", *RATIO_HEADINGS), rows)
 
 
 def report_start_up(spamnb: Spamnb, corpus: Corpus, rounds: int) -> None:

@@ -28,6 +28,7 @@ SPAMPD_MESSAGES = 100
 RECORDED_SPAMPD_MIB = 108
 PROXY_LONGEST_LINE = 998
 OURS, PROXY, SPAMPD, DIRECT = "spamnb", "aiosmtpd's Proxy", "spampd", "no relay"
+OURS_BRIEFLY = "spamnb, on spampd's mail"
 THROUGHPUT_TARGETS = {
     PROXY: Target(1, 2, more_is_better=True),
     SPAMPD: Target(10, 20, more_is_better=True),
@@ -88,6 +89,7 @@ def report_relays(
             PROXY: route(plain_proxy(scratch, next_hop), scores=False),
         }
         if spampd:
+            routes[OURS_BRIEFLY] = routes[OURS]._replace(messages=messages[:SPAMPD_MESSAGES])
             routes[SPAMPD] = route(spampd.relay(next_hop), SPAMPD_MESSAGES)
         costs = medians_in_turns(rounds, {name: each.cost for name, each in routes.items()})
         timed = {DIRECT: Route(next_hop, messages, next_hop, scores=False), **routes}
@@ -103,8 +105,9 @@ def _print_relays(
     seconds: Mapping[str, list[list[float]]],
 ) -> None:
     rates = {name: len(routes[name].messages) / cost.wall for name, cost in costs.items()}
+    on_the_same_mail = {PROXY: OURS, SPAMPD: OURS_BRIEFLY}
     rows = [
-        ratio_row(f"Against {name}", rates[OURS], rates[name], "/s", target)
+        ratio_row(f"Against {name}", rates[on_the_same_mail[name]], rates[name], "/s", target)
         for name, target in THROUGHPUT_TARGETS.items()
         if name in rates
     ]
