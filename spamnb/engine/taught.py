@@ -27,9 +27,7 @@ class Taught:
 
     def possible_labels(self, header_half: bytes) -> set[Label]:
         """The labels of the taught messages whose identities start so."""
-        number = int.from_bytes(header_half)
-        start = bisect_left(self.header_halves, number)
-        end = bisect_right(self.header_halves, number, start)
+        start, end = self._span(int.from_bytes(header_half))
         return set(map(_label_of, self.marks[start:end]))
 
     def label(self, identity: bytes) -> Label | None:
@@ -52,10 +50,13 @@ class Taught:
         self.body_halves.insert(at, int.from_bytes(identity[HALF:]))
         self.marks.insert(at, 2 * weight + (label == "spam"))
 
+    def _span(self, header: int) -> tuple[int, int]:
+        start = bisect_left(self.header_halves, header)
+        return start, bisect_right(self.header_halves, header, start)
+
     def _locate(self, identity: bytes) -> tuple[int, bool]:
         header, body = int.from_bytes(identity[:HALF]), int.from_bytes(identity[HALF:])
-        start = bisect_left(self.header_halves, header)
-        end = bisect_right(self.header_halves, header, start)
+        start, end = self._span(header)
         at = bisect_left(self.body_halves, body, start, end)
         return at, at < end and self.body_halves[at] == body
 

@@ -25,7 +25,11 @@ def map_in_workers(
         idle = _start(work, workers, stack)
         busy: deque[Connection] = deque()
         for job in jobs:
-            pipe, outcomes = (idle.pop(), []) if idle else (busy[0], [_receive(busy.popleft())])
+            if idle:
+                pipe, outcomes = idle.pop(), []
+            else:
+                pipe = busy.popleft()
+                outcomes = [_receive(pipe)]
             with _noticing_death():
                 pipe.send(job)
             busy.append(pipe)

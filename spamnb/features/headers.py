@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import filterfalse
 from operator import itemgetter
 
-from spamnb.features.words import plain_text, prefixed, words
+from spamnb.features.words import LOWER_CASE, plain_text, prefixed, words
 from spamnb.mail.fields import decode_field
 from spamnb.mail.parts import MAX_FIELD_BYTES
 
@@ -49,7 +49,6 @@ _INNER_ADDRESS = re.compile(
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
 _LONGEST_REMEMBERED = 160
 _NEVER_REPEATED = frozenset((b"received", b"message-id", b"date", b"subject"))
-_LOWER_CASE = bytes(range(256)).lower()
 _NOT_ASCII = bytes(range(128, 256))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
@@ -129,7 +128,7 @@ def _signer(value: bytes, charset: bytes) -> Iterable[bytes]:
 
 def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     # RFC 5321 4.4: the date follows the semicolon.
-    route = value.partition(b";")[0].translate(_LOWER_CASE, _NOT_ASCII)
+    route = value.partition(b";")[0].translate(LOWER_CASE, _NOT_ASCII)
     if not route.lstrip().startswith(b"from") or _INNER_ADDRESS.search(route):
         return ()
     pieces = route.split()[:MAX_PIECES]

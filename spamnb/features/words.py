@@ -12,7 +12,7 @@ from operator import add
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "$").encode() + bytes(range(128, 256))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else 10 for byte in range(256)).lower()
-_LOWER_CASE = bytes(range(256)).lower()
+LOWER_CASE = bytes(range(256)).lower()
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 # In short runs, since normalising a long run of marks takes quadratic time.
 _NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x7f]{0,255}+")
@@ -89,7 +89,7 @@ def plain_text(text: str) -> bytes:
     # In most Western mail, this is all that is not ASCII.
     text = text.replace("\xa0", " ")
     if text.isascii():
-        return text.encode().translate(_LOWER_CASE, _CONTROLS)
+        return text.encode().translate(LOWER_CASE, _CONTROLS)
     text = _NOT_ASCII.sub(_plain_run, text)
     if _OTHER_ALPHABET.search(text):
         text = _without_twins(text.encode().translate(None, _CONTROLS).decode())
