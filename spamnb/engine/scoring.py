@@ -34,6 +34,7 @@ class _Loaded(NamedTuple):
     revision: bytes | None
     model: Model
     starter: Starter | None
+    margins: Callable[[list["array[int]"]], list[float]]
 
     @property
     def name(self) -> ModelName:
@@ -43,15 +44,20 @@ class _Loaded(NamedTuple):
     def fit(self) -> Fit:
         return (self.starter or self.model).fit
 
+    def indexed(self) -> "_Loaded":
+        from spamnb.bayes.bulk import IndexedFit
+
+        return self._replace(margins=IndexedFit(self.fit).margins)
+
 
 class Scorer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._store = open_store(settings.model_location)
         self._must_exist = settings.model is not None
-        self._margins: Callable[[Fit, list[array[int]]], list[float]] = Fit.margins
         self._hasher: Hasher = hashes
         self._scored = 0
+        self._is_warm = False
         self.location = self._store.location
         self._loaded = self._load()
 
@@ -73,27 +79,26 @@ class Scorer:
 
     def warm_up(self) -> None:
         """Get ready for many messages."""
-        from spamnb.bayes import bulk
-
-        self._margins = bulk.margins
-        self._hasher = hasher_for(MANY_MESSAGES)
+        if not self._is_warm:
+            self._is_warm = True
+            self._loaded = self._loaded.indexed()
+            self._hasher = hasher_for(MANY_MESSAGES)
 
     def score(self, message: bytes, *, explain: bool = False) -> Result:
         return self.score_all([message], explain=explain)[0]
 
     def score_all(self, messages: Sequence[bytes], *, explain: bool = False) -> list[Result]:
         """The same results as one at a time, but sooner."""
-        loaded, before = self._loaded, self._scored
         self._scored += len(messages)
         try:
-            if before < MANY_MESSAGES <= self._scored:
+            if self._scored >= MANY_MESSAGES:
                 self.warm_up()
-            return self._score_all(messages, loaded, explain)
+            return self._score_all(messages, self._loaded, explain)
         except Exception as error:
             if len(messages) != 1:
                 return [self.score(message, explain=explain) for message in messages]
             # A fault of ours must not hold up mail. The error's text might quote the message.
-            return [Result.unscored(f"internal error ({type(error).__name__})", loaded.name)]
+            return [Result.unscored(f"internal error ({type(error).__name__})", self.model_name)]
 
     def _sections(self, names: tuple[str, ...]) -> dict[str, bytes]:
         self._must_exist = self._must_exist or self._store.exists()
@@ -102,7 +107,9 @@ class Scorer:
     def _load(self) -> _Loaded:
         sections = self._sections(SCORING_SECTIONS)
         model = from_sections(sections, SCORING_SECTIONS, self.location)
-        return _Loaded(sections.get(ABOUT), model, None if model.ready else load_starter())
+        starter = None if model.ready else load_starter()
+        loaded = _Loaded(sections.get(ABOUT), model, starter, (starter or model).fit.margins)
+        return loaded.indexed() if self._is_warm else loaded
 
     def _score_all(self, messages: Sequence[bytes], loaded: _Loaded, explain: bool) -> list[Result]:
         prefix, tag = self._settings.header_prefix, self._settings.subject_tag
@@ -111,7 +118,7 @@ class Scorer:
             tokens = list(map(text_words, messages, heads, repeat(tag)))
         else:
             tokens = tokens_of(messages, heads, prefix, tag)
-        margins = self._margins(loaded.fit, list(map(self._hasher, tokens)))
+        margins = loaded.margins(list(map(self._hasher, tokens)))
         return list(map(partial(self._judge, loaded, explain), messages, heads, tokens, margins))
 
     def _judge(

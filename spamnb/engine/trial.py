@@ -1,9 +1,8 @@
 """Scores lessons for an evaluation: by the fit alone, with no taught verdicts, and no changes."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
-from spamnb.bayes import bulk
+from spamnb.bayes.bulk import IndexedFit
 from spamnb.bayes.fit import Algorithm
 from spamnb.engine.ledger import fit_ledger
 from spamnb.engine.lessons import hashes_of
@@ -15,8 +14,10 @@ from spamnb.store.lesson import Lesson
 from spamnb.store.locations import open_store
 
 
-class Trial(NamedTuple):
-    model: Model
+class Trial:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._fit = IndexedFit(model.fit)
 
     @classmethod
     def fitted(cls, lessons: Collection[Lesson], algorithm: Algorithm = "multinomial") -> "Trial":
@@ -33,8 +34,7 @@ class Trial(NamedTuple):
         return cls(model)
 
     def score(self, lesson: Lesson) -> float:
-        fit = self.model.fit
-        return score_of(bulk.margins(fit, [hashes_of(lesson)])[0], fit.calibration)
+        return score_of(self._fit.margins([hashes_of(lesson)])[0], self.model.fit.calibration)
 
     def probability(self, score: float) -> float:
         return probability_of(score, self.model.fit.calibration)

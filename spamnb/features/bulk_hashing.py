@@ -10,6 +10,7 @@ from spamnb.features.hashing import BASE, MODULUS, Tokens
 Integers = NDArray[np.uint32]
 
 _USUAL_LENGTH = 1 << 16
+_LINE_END = np.uint8(ord("\n"))
 
 
 def _powers(count: int) -> tuple[Integers, Integers]:
@@ -26,13 +27,16 @@ _USUAL_POWERS = _powers(_USUAL_LENGTH)
 
 def hashes(tokens: Tokens) -> "array[int]":
     """The distinct hashes, in ascending order."""
-    text = np.frombuffer(b"\n%b\n" % tokens, np.uint8)
+    text = np.frombuffer(b"\n\n%b\n" % tokens, np.uint8)
     rising, falling = _USUAL_POWERS if len(text) <= _USUAL_LENGTH else _powers(len(text))
-    is_break = text == ord("\n")
-    # In turns, the place before a token and the place of its last byte.
-    edges = (is_break[1:] != is_break[:-1]).nonzero()[0]
-    # Each byte has its place's inverse power, so one factor makes a token's sum its hash.
-    sums = (text * falling[: len(text)]).cumsum(dtype=np.uint32).take(edges)
-    values = (sums[1::2] - sums[::2]) * rising[1:].take(edges[1::2])
+    ends = (text == _LINE_END).nonzero()[0]
+    # Each byte has its place's inverse power, so one factor makes a line's sum its hash.
+    terms = text * falling[: len(text)]
+    sums = np.add.accumulate(terms, out=terms).take(ends)
+    values = sums[1:] - sums[:-1]
+    values *= rising.take(ends[1:])
+    values -= _LINE_END
     values.sort()
-    return array("I", values[:1].tobytes() + values[1:][values[1:] != values[:-1]].tobytes())
+    # The first is the 0 of an empty line.
+    rest = values[1:]
+    return array("I", rest.compress(rest != values[:-1]).tobytes())

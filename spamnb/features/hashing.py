@@ -29,5 +29,5 @@ def token_hash(token: bytes) -> int:
 
 
 def hashes(tokens: Tokens) -> "array[int]":
-    """The distinct hashes, in ascending order."""
-    return array("I", sorted(set(map(token_hash, spellings(tokens)))))
+    """The distinct hashes, in ascending order. 0 is that of an empty line, and is left out."""
+    return array("I", sorted(set(map(token_hash, spellings(tokens))) - {0}))

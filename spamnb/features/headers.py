@@ -8,11 +8,10 @@ can change that at will.
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import filterfalse
 from operator import itemgetter
 
-from spamnb.features.words import LOWER_CASE, plain_text, prefixed, words
-from spamnb.mail.fields import decode_field
+from spamnb.features.words import plain_text, prefixed, words
+from spamnb.mail.fields import Head, decode_field
 from spamnb.mail.parts import MAX_FIELD_BYTES
 
 MAX_FIELDS = 100
@@ -47,67 +46,76 @@ _INNER_ADDRESS = re.compile(
     rb"\[(?:127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|(?:ipv6:)?(?:::1\]|f[cd]..:|fe80:))"
 )
 _HOP_KEYWORDS = frozenset((b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps"))
+_MOST_REMEMBERED = 1024
 _LONGEST_REMEMBERED = 160
-_NEVER_REPEATED = frozenset((b"received", b"message-id", b"date", b"subject"))
+_NEVER_REPEATED = frozenset((b"received", b"message-id", b"references", b"in-reply-to"))
 _NOT_ASCII = bytes(range(128, 256))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,253})")
 
 
 # From a field's value and a fallback charset, its tokens less the name. b"" stands for the name.
 Reader = Callable[[bytes, bytes], Iterable[bytes]]
+Fields = list[tuple[bytes, bytes]]
 
 
-def header_tokens(
-    fields: list[tuple[bytes, bytes]], charset: bytes, own_prefix: str
-) -> list[bytes]:
+class _Readers(dict[bytes, Reader | None]):
+    """The reader for each name of a field, or None if it is silent. Worked out on demand."""
+
+    def __init__(self, own_prefix: str) -> None:
+        self._own_start = own_prefix.lower().encode() + b"-"
+        self.own_flag = self._own_start + b"flag"
+
+    def __missing__(self, name: bytes) -> Reader | None:
+        if len(name) > MAX_NAME_BYTES:
+            return None
+        read = None
+        if not (_SILENT.fullmatch(name) or (name + b"-").startswith(self._own_start)):
+            read = _READERS.get(name) or (_name_only if _NAME_ONLY.fullmatch(name) else _pieces)
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        self[name] = read
+        return read
+
+
+_readers = lru_cache(maxsize=4)(_Readers)
+
+
+def header_tokens(head: Head, charset: bytes, own_prefix: str) -> list[bytes]:
     """Each field's tokens, a line apiece."""
-    fields = fields[_added_after_scoring(fields, own_prefix) :]
+    fields, readers = head.fields, _readers(own_prefix)
+    if readers.own_flag in head.first:
+        fields = fields[_added_after_scoring(fields, readers) :]
     if len(fields) > MAX_FIELDS:
-        fields = _most_telling(fields, own_prefix)
-    charset = charset[:40]
+        fields = _most_telling(fields, readers)
     return [
         # Lists, mailers and senders repeat their short fields in message after message.
-        _remembered(name, value, charset, own_prefix)
-        if len(name) + len(value) <= _LONGEST_REMEMBERED and name not in _NEVER_REPEATED
-        else _tokens(name, value, charset, own_prefix)
+        _remembered(read, name, value)
+        if name not in _NEVER_REPEATED and len(value) <= _LONGEST_REMEMBERED and value.isascii()
+        else prefixed(name + b":", read(value[:MAX_FIELD_BYTES], charset))
         for name, value in fields
+        if (read := readers[name])
     ]
 
 
-def _tokens(name: bytes, value: bytes, charset: bytes, own_prefix: str) -> bytes:
-    read = len(name) <= MAX_NAME_BYTES and _reader(name, own_prefix)
-    return prefixed(name + b":", read(value[:MAX_FIELD_BYTES], charset)) if read else b""
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _remembered(read: Reader, name: bytes, ascii_value: bytes) -> bytes:
+    return prefixed(name + b":", read(ascii_value, b""))
 
 
-_remembered = lru_cache(maxsize=1024)(_tokens)
-
-
-def _most_telling(fields: list[tuple[bytes, bytes]], own_prefix: str) -> list[tuple[bytes, bytes]]:
+def _most_telling(fields: Fields, readers: _Readers) -> Fields:
     """The fields that every message has come first, wherever a flood of others stands."""
-    heard = [
-        (read is _pieces, field)
-        for field in fields
-        if len(field[0]) <= MAX_NAME_BYTES and (read := _reader(field[0], own_prefix))
-    ]
+    heard = [(read is _pieces, field) for field in fields if (read := readers[field[0]])]
     return [field for _, field in sorted(heard, key=itemgetter(0))[:MAX_FIELDS]]
 
 
-def _added_after_scoring(fields: list[tuple[bytes, bytes]], own_prefix: str) -> int:
+def _added_after_scoring(fields: Fields, readers: _Readers) -> int:
     """How many fields stand above our own, if they are only what later hops put there."""
-    flag = own_prefix.lower().encode() + b"-flag"
     for at, (name, _) in enumerate(fields[:MAX_FIELDS]):
-        if name == flag:
+        if name == readers.own_flag:
             return at
-        if name != b"received" and _reader(name[:MAX_NAME_BYTES], own_prefix):
+        if name != b"received" and readers[name[:MAX_NAME_BYTES]]:
             break
     return 0
-
-
-@lru_cache(maxsize=1024)
-def _reader(name: bytes, own_prefix: str) -> Reader | None:
-    if _SILENT.fullmatch(name) or (name + b"-").startswith(own_prefix.lower().encode() + b"-"):
-        return None
-    return _READERS.get(name) or (_name_only if _NAME_ONLY.fullmatch(name) else _pieces)
 
 
 def _name_only(value: bytes, charset: bytes) -> Iterable[bytes]:
@@ -128,13 +136,15 @@ def _signer(value: bytes, charset: bytes) -> Iterable[bytes]:
 
 def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     # RFC 5321 4.4: the date follows the semicolon.
-    route = value.partition(b";")[0].translate(LOWER_CASE, _NOT_ASCII)
+    route = value.partition(b";")[0].lower()
+    if not route.isascii():
+        route = route.translate(None, _NOT_ASCII)
     if not route.lstrip().startswith(b"from") or _INNER_ADDRESS.search(route):
         return ()
     pieces = route.split()[:MAX_PIECES]
     if pieces[0] != b"from" or not _INNER_HOP_PIECES.isdisjoint(pieces):
         return ()
-    return filterfalse(_HOP_KEYWORDS.__contains__, pieces + words(route)[:MAX_WORDS])
+    return {*pieces, *words(route)[:MAX_WORDS]} - _HOP_KEYWORDS
 
 
 def _plain(value: bytes, charset: bytes) -> bytes:

@@ -6,11 +6,12 @@ that is quadratic or worse in hostile markup: 50 kB of it can cost ten seconds.
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from spamnb.features.sheet import Sheet
 from spamnb.features.style import Look
-from spamnb.features.tags import MARKUP, MEANINGS, STYLE_SHEET, Start, unescaped
+from spamnb.features.tags import MARKUP, STYLE_ELEMENT, STYLE_SHEET, Tag, read_tags, unescaped
 
 MAX_TAGS = 30_000
 SHEET_STEPS_PER_TAG = 2
@@ -36,14 +37,22 @@ def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
     rest = _ANY_TAG.sub(" ", pieces[-1]) if len(pieces) > 2 * max_tags else None
     if rest is not None:
         pieces[-1] = ""
-    tags = pieces[1::2]
-    sheets = map(STYLE_SHEET.match, tags if "<style" in html.lower() else ())
-    sources = (found[1] for found in sheets if found)
-    page = _walk(tags, pieces[2::2], Sheet(sources, SHEET_STEPS_PER_TAG * max_tags))
-    return page._replace(text=unescaped(pieces[0] + page.text + (rest or "")))
+    sources = pieces[1::2]
+    tags = read_tags(sources)
+    sheet = Sheet(_style_sheets(tags, sources), SHEET_STEPS_PER_TAG * max_tags)
+    text, urls, base, captions = _walk(tags, pieces[2::2], sheet)
+    return Page(unescaped(pieces[0] + text + (rest or "")), urls, base, captions)
 
 
-def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> Page:  # noqa: C901
+def _style_sheets(tags: list[Tag], sources: list[str]) -> Iterator[str]:
+    at = -1
+    for _ in range(tags.count(STYLE_ELEMENT)):
+        at = tags.index(STYLE_ELEMENT, at + 1)
+        if found := STYLE_SHEET.match(sources[at]):
+            yield found[1]
+
+
+def _walk(tags: list[Tag], texts: list[str], sheet: Sheet) -> Page:  # noqa: C901
     """One flat loop, since calls would double the cost of HTML mail."""
     shown: list[str] = []
     captions: list[str] = []
@@ -53,33 +62,32 @@ def _walk(tags: list[str], texts: list[str], sheet: Sheet) -> Page:  # noqa: C90
     # The open elements, each with the depth of its namesake, the look and the link outside it.
     stack: list[tuple[str, int, Look, str]] = []
     look, link, base, rules = sheet.page_look, "", "", sheet.rules
-    for tag, text in zip(map(MEANINGS.__getitem__, tags), texts, strict=True):
-        if tag is not None:
-            depth = depths[tag.ends]
-            if (
-                depth
-                and depth >= depths["table"]
-                and not (tag.ends in _LISTS and _has_inner_list(depths, tag.ends))
-            ):
-                if tag.breaks and not look.removed:
-                    shown.append("\n")
-                while len(stack) >= depth:
-                    name, depths[name], look, link = stack.pop()
-            if type(tag) is Start:
-                name, inner = tag.name, look
-                if tag.styled or (rules and (tag.styles.element in rules or "*" in rules)):
-                    inner = sheet.restyled(look, tag.styles)
-                if tag.breaks and not inner.removed:
-                    shown.append("\n")
-                if tag.url and name != "a":
-                    if name == "base":
-                        base = base or tag.url
-                    elif not (inner.removed or inner.invisible):
-                        urls.update((tag.url, link))
-                if tag.encloses:
-                    stack.append((name, depths[name], look, link))
-                    depths[name] = len(stack)
-                    look, link = inner, tag.url if name == "a" else link
+    for tag, text in zip(tags, texts, strict=True):
+        if (
+            (name := tag.ends)
+            and (depth := depths[name])
+            and depth >= depths["table"]
+            and not (name in _LISTS and _has_inner_list(depths, name))
+        ):
+            if tag.breaks and not look.removed:
+                shown.append("\n")
+            while len(stack) >= depth:
+                name, depths[name], look, link = stack.pop()
+        if name := tag.starts:
+            inner = look
+            if tag.styled or (rules and (tag.styles.element in rules or "*" in rules)):
+                inner = sheet.restyled(look, tag.styles)
+            if tag.breaks and not inner.removed:
+                shown.append("\n")
+            if tag.url and name != "a":
+                if name == "base":
+                    base = base or tag.url
+                elif not (inner.removed or inner.invisible):
+                    urls.update((tag.url, link))
+            if tag.encloses:
+                stack.append((name, depths[name], look, link))
+                depths[name] = len(stack)
+                look, link = inner, tag.url if name == "a" else link
         if not text:
             continue
         if not look.legible:

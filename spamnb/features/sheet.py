@@ -22,6 +22,7 @@ from spamnb.features.style import (
 )
 
 LONGEST_SELECTOR = 200
+MOST_CLASSES = 100
 
 _BLOCK_EDGE = re.compile(r"([^{}]*+)([{}]|\Z)")
 _ANY_SCREEN = re.compile(r"@media\s++(?:only\s++)?(?:[a-z]++\s*+,\s*+)*(?:screen|all)\s*+(?:,|\Z)")
@@ -37,8 +38,16 @@ class Styles(NamedTuple):
 
     element: str
     hints: Declarations = ()
-    selectors: tuple[str, ...] = ()
+    classes: str = ""
+    ids: str = ""
     inline: Declarations = ()
+
+    def selectors(self) -> Iterator[str]:
+        """Those that name this element."""
+        yield from ("*", self.element)
+        for mark, names in ((".", self.classes), ("#", self.ids)):
+            for name in names.lower().split()[:MOST_CLASSES]:
+                yield from (mark + name, self.element + mark + name)
 
 
 class _Rule(NamedTuple):
@@ -61,14 +70,14 @@ class Sheet:
 
     def restyled(self, look: Look, styles: Styles) -> Look:
         """The look of an element with these styles, inside one with `look`."""
-        element, hints, selectors, inline = styles
+        _, hints, _, _, inline = styles
         if not self.rules:
             return restyled(look, hints + inline)
         if self._steps_left < 0:
             return USUAL
         if known := self._looks.get((look, styles)):
             return known
-        keys = self.rules.keys() & ("*", element, *selectors)
+        keys = self.rules.keys() & styles.selectors()
         rules = sorted(rule for key in keys for rule in self.rules[key])
         self._steps_left -= len(rules)
         css = dict(hints)

@@ -5,6 +5,7 @@ Mail repeats its tags within a page and between pages, so their meanings are rem
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from html import unescape
 
 from spamnb.features.sheet import Styles
@@ -19,17 +20,21 @@ MARKUP = re.compile(
           | script (?=[\s/>]) [^<]*+ (?: <(?!/script) [^<]*+ )*+
           | title (?=[\s/>]) [^<]*+ (?: <(?!/title) [^<]*+ )*+
         )
-      | /?[a-zA-Z] [^>=]*+ (?: =\s*+ (?: "[^"]*+"? | '[^']*+'? )? [^>=]*+ )*+
+      | /?+[a-zA-Z] [^>=]*+ (?: =\s*+ (?: "[^"]*+"?+ | '[^']*+'?+ | ) [^>=]*+ )*+
       | !-- (?: -?(?=>) | .*? (?: --!?(?=>) | \Z ) )
       | [!?/] [^>]*+
-    )>?""",
+    )>?+""",
     re.DOTALL | re.VERBOSE,
 )
 STYLE_SHEET = re.compile(r"style(?=[\s/>])[^>]*+>(.*)", re.DOTALL | re.IGNORECASE)
 
-_NAME = re.compile(r"(/?)([a-zA-Z][^\s/>]*+)")
+_NAME = re.compile(r"/?+[a-zA-Z][^\s/>]*+")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
-_AFFECTS_LOOK = re.compile("style|color|class|id|hidden|background|text")
+_LOOK_ATTRIBUTES = frozenset(
+    {"background", "bgcolor", "class", "color", "hidden", "id", "open", "size", "style", "text"}
+)
+# Most tags have none of those, and this is faster than reading their attributes.
+_MAY_AFFECT_LOOK = re.compile("style|color|class|id(?!th)|background|text")
 _URL_ATTRIBUTES = {"a": "href", "area": "href", "base": "href", "form": "action", "img": "src"}
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*+")
 
@@ -43,7 +48,7 @@ _EMPTY = frozenset(
     )
 )
 _UNSHOWN = frozenset({"datalist", "dialog", "iframe", "noembed", "noframes", "template"})
-_STYLED_BY_NAME = _UNSHOWN | {"a", "font"}
+_ALWAYS_READ = {*_URL_ATTRIBUTES, "dialog", "font", "math", "svg"}
 _PAINTED = frozenset({"body", "marquee", "table", "tbody", "td", "tfoot", "th", "thead", "tr"})
 _INK_ATTRIBUTES = {"body": "text", "font": "color"}
 _BLOCKS = frozenset(
@@ -58,44 +63,37 @@ _BREAKS = _BLOCKS | {"br", "button", "caption", "option", "td", "textarea", "th"
 _KIN = {"th": "td", "dt": "dd"}
 _IMPLIED_ENDS = dict.fromkeys(_BLOCKS, "p") | {name: name for name in ("a", "dd", "li", "td", "tr")}
 
+_NO_STYLES = Styles("")
+_LINK_STYLES = Styles("a", (("color", UNKNOWN),))
+
 _LONGEST_NAME = 40
-_MOST_CLASSES = 100
 _MOST_REMEMBERED = 2000
 _LONGEST_REMEMBERED = 400
-_MOST_SELECTORS_REMEMBERED = 12
 
 
-@dataclass(slots=True)
-class Start:
-    name: str
-    ends: str
+@dataclass(slots=True, eq=False)
+class Tag:
+    ends: str = ""
     """The open element that this tag ends."""
-    breaks: bool
-    encloses: bool
-    styled: bool
+    breaks: bool = False
+    starts: str = ""
+    """The element that it starts. The rest is about that."""
+    encloses: bool = False
+    styles: Styles = _NO_STYLES
+    styled: bool = False
     """Whether it may change the look even where no rule names its element."""
-    styles: Styles
-    url: str
+    url: str = ""
 
 
-@dataclass(slots=True)
-class End:
-    ends: str
-    breaks: bool
+IGNORED = Tag()
+STYLE_ELEMENT = Tag()
 
 
-class _Meanings(dict[str, Start | End | None]):
-    def __missing__(self, source: str) -> Start | End | None:
-        meaning = _meaning(source)
-        selectors = len(meaning.styles.selectors) if isinstance(meaning, Start) else 0
-        if len(source) <= _LONGEST_REMEMBERED and selectors <= _MOST_SELECTORS_REMEMBERED:
-            if len(self) >= _MOST_REMEMBERED:
-                self.clear()
-            self[source] = meaning
-        return meaning
-
-
-MEANINGS = _Meanings()
+def read_tags(sources: list[str]) -> list[Tag]:
+    return [
+        _remembered(source) if len(source) <= _LONGEST_REMEMBERED else _meaning(source)
+        for source in sources
+    ]
 
 
 def unescaped(text: str) -> str:
@@ -107,42 +105,54 @@ def unescaped(text: str) -> str:
     return unescape(text.replace("&nbsp;", "\xa0"))
 
 
-def _meaning(source: str) -> Start | End | None:
-    found = _NAME.match(source)
-    if not found or (element := found[2][:_LONGEST_NAME].lower()) in _RAW_TEXT:
-        return None
+def _meaning(source: str) -> Tag:
+    if not (found := _NAME.match(source)):
+        return IGNORED
+    bare = _bare_tag(found[0][: _LONGEST_NAME + 1].lower())
+    name = bare.starts
+    if name not in _ALWAYS_READ and not (name and _MAY_AFFECT_LOOK.search(source.lower())):
+        return bare
+    pairs = _ATTRIBUTE.findall(source, found.end())
+    attributes = {key.lower(): a or b or c for key, a, b, c in reversed(pairs)}
+    url = attributes.get(_URL_ATTRIBUTES.get(name, ""), "")
+    if attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1"):
+        url = ""
+    encloses = bare.encloses and not (name in ("svg", "math") and source.endswith("/"))
+    if not _LOOK_ATTRIBUTES.isdisjoint(attributes):
+        styles = _styles(bare.styles.element, attributes)
+    else:
+        styles = _LINK_STYLES if name == "a" and "href" in attributes else bare.styles
+    return Tag(bare.ends, bare.breaks, name, encloses, styles, any(styles[1:]), url)
+
+
+_remembered = lru_cache(maxsize=_MOST_REMEMBERED)(_meaning)
+
+
+@lru_cache(maxsize=256)
+def _bare_tag(spelling: str) -> Tag:
+    """The meaning of `td` or `/td`, with no attributes."""
+    element = spelling.removeprefix("/")[:_LONGEST_NAME]
+    if element in _RAW_TEXT:
+        return STYLE_ELEMENT if spelling == "style" else IGNORED
     name = _KIN.get(element, element)
-    if found[1]:
-        return End(name, name in _BREAKS)
-    attributes = {}
-    styled = name in _STYLED_BY_NAME or _AFFECTS_LOOK.search(source.lower().replace("width", ""))
-    if styled or name in _URL_ATTRIBUTES:
-        pairs = _ATTRIBUTE.findall(source, found.end())
-        attributes = {key.lower(): a or b or c for key, a, b, c in reversed(pairs)}
-    is_speck = attributes.get("width") in ("0", "1") and attributes.get("height") in ("0", "1")
-    url = "" if is_speck else attributes.get(_URL_ATTRIBUTES.get(name, ""), "")
-    encloses = name not in _EMPTY and not (name in ("svg", "math") and source.endswith("/"))
-    styles = _styles(element, attributes) if styled else Styles(element)
-    ends = _IMPLIED_ENDS.get(name, "")
-    return Start(name, ends, name in _BREAKS, encloses, any(styles[1:]), styles, url)
+    if spelling.startswith("/"):
+        return Tag(name, name in _BREAKS)
+    ends, styles = _IMPLIED_ENDS.get(name, ""), _styles(element, {})
+    return Tag(ends, name in _BREAKS, name, name not in _EMPTY, styles, bool(styles.hints))
 
 
 def _styles(element: str, attributes: dict[str, str]) -> Styles:
-    selectors: list[str] = []
-    for mark, attribute in ((".", "class"), ("#", "id")):
-        if attribute in attributes:
-            for each in attributes[attribute].lower().split()[:_MOST_CLASSES]:
-                selectors += (mark + each, element + mark + each)
     style = attributes.get("style")
     inline = read_declarations(unescaped(style)) if style else ()
-    return Styles(element, _hints(element, attributes), tuple(selectors), inline)
+    classes, ids = attributes.get("class", ""), attributes.get("id", "")
+    return Styles(element, _hints(element, attributes), classes, ids, inline)
 
 
 def _hints(element: str, attributes: dict[str, str]) -> Declarations:
     """The style that HTML itself gives an element."""
-    hints = []
+    hints: list[tuple[str, str]] = []
     if element == "a" and "href" in attributes:
-        hints.append(("color", UNKNOWN))
+        hints += _LINK_STYLES.hints
     is_open = element == "dialog" and "open" in attributes
     if "hidden" in attributes or (element in _UNSHOWN and not is_open):
         hints.append(("display", "none"))

@@ -25,6 +25,8 @@ MAX_ATTACHMENTS = 50
 # Pairs of pieces count at both ends, where greetings, pitches and footers are.
 PAIRED_PIECES = 30
 
+_SPACE_TO_LINE_END = bytes.maketrans(b" \t\r\v\f", b"\n" * 5)
+
 
 def tokens_of(
     messages: Sequence[bytes], heads: Sequence[Head], header_prefix: str, subject_tag: str | None
@@ -32,20 +34,19 @@ def tokens_of(
     """Each message's tokens. A step runs faster when it is done for many messages in a row."""
     contents = list(map(read_content, messages, heads, repeat(subject_tag)))
     headers = [
-        header_tokens(head.fields, content.charset, header_prefix)
+        header_tokens(head, content.charset, header_prefix)
         for head, content in zip(heads, contents, strict=True)
     ]
     return list(map(_tokens, contents, headers))
 
 
 def _tokens(content: Content, header: list[bytes]) -> Tokens:
-    pieces = content.text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
+    first = content.text.split(maxsplit=PAIRED_PIECES)[:PAIRED_PIECES]
     last = content.text.rsplit(maxsplit=PAIRED_PIECES)[-PAIRED_PIECES:]
     subject_words = words(content.subject)
     lines = [
-        *pieces,
-        _words_in(filterfalse(bytes.isalnum, pieces)),
-        *map(b" ".join, pairwise(pieces[:PAIRED_PIECES])),
+        *_pieces_and_words(content.text),
+        *map(b" ".join, pairwise(first)),
         *map(b" ".join, pairwise(last)),
         *subject_words,
         prefixed(b"subject:", subject_words + content.subject.split()),
@@ -54,6 +55,16 @@ def _tokens(content: Content, header: list[bytes]) -> Tokens:
         *map(_attachment_tokens, content.attachments[:MAX_ATTACHMENTS]),
     ]
     return Tokens(b"\n".join(lines))
+
+
+def _pieces_and_words(text: bytes) -> tuple[bytes, bytes]:
+    # Nearly all mail is within the limits, and then no piece needs to be cut out.
+    if len(text) <= MAX_PIECE_BYTES:
+        lines = text.translate(_SPACE_TO_LINE_END)
+        if lines.count(b"\n") < MAX_PIECES:
+            return lines, word_lines(text)
+    pieces = text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
+    return b"\n".join(pieces), _words_in(filterfalse(bytes.isalnum, pieces))
 
 
 def text_words(message: bytes, head: Head, subject_tag: str | None) -> Tokens:

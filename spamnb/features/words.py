@@ -12,11 +12,11 @@ from operator import add
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "$").encode() + bytes(range(128, 256))
 _WORDS_ONLY = bytes(byte if byte in _WORD_BYTES else 10 for byte in range(256)).lower()
-LOWER_CASE = bytes(range(256)).lower()
+_LOWER_CASE = bytes(range(256)).lower()
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 # In short runs, since normalising a long run of marks takes quadratic time.
 _NOT_ASCII = re.compile("[^\x00-\x7f][^\x00-\x7f]{0,255}+")
-_WORD = re.compile(r"\w+")
+_WORD_BEYOND_ASCII = re.compile(r"\b[0-9A-Za-z_]*+\w++")
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or too few to find words by.
 _UNSPACED = re.compile(
@@ -49,8 +49,9 @@ _TO_LATIN = {ord(pair[0]): pair[1] for pair in _TWIN_PAIRS.split()}
 _TO_CYRILLIC = str.maketrans("abcehkmoptxy", "авсенкмортху")
 _TWINS = "".join(map(chr, _TO_LATIN))
 _OTHER_ALPHABET = re.compile("[\u0370-\u058f]")
-_PLAINLY_OTHER_ALPHABET = re.compile(f"(?![{_TWINS}])[\u0370-\u058f]")
-_PLAINLY_LATIN = re.compile("[dfgijlnqrsuvwz]", re.IGNORECASE | re.ASCII)
+_PLAINLY_OTHER_ALPHABET = re.compile(f"[\u0370-\u058f](?<![{_TWINS}])")
+_TWINLESS_LATIN = "dfgijlnqrsuvwz"
+_PLAINLY_LATIN = re.compile(f"[{_TWINLESS_LATIN}]", re.IGNORECASE | re.ASCII)
 
 
 class _Plain(dict[int, str]):
@@ -88,9 +89,10 @@ def plain_text(text: str) -> bytes:
     """`text` in lower case, less invisible characters, ornaments and borrowed letters."""
     # In most Western mail, this is all that is not ASCII.
     text = text.replace("\xa0", " ")
+    if not text.isascii():
+        text = _NOT_ASCII.sub(_plain_run, text)
     if text.isascii():
-        return text.encode().translate(LOWER_CASE, _CONTROLS)
-    text = _NOT_ASCII.sub(_plain_run, text)
+        return text.encode().translate(_LOWER_CASE, _CONTROLS)
     if _OTHER_ALPHABET.search(text):
         text = _without_twins(text.encode().translate(None, _CONTROLS).decode())
     return text.casefold().encode().translate(None, _CONTROLS)
@@ -132,12 +134,13 @@ def _letters_and_pairs(run: re.Match[str]) -> str:
 
 def _without_twins(text: str) -> str:
     """Put each word in one alphabet. One that fits either goes with most of the text."""
-    latin = len(_PLAINLY_LATIN.findall(text)) >= len(_PLAINLY_OTHER_ALPHABET.findall(text))
+    latin_letters = sum(map(text.encode().lower().count, _TWINLESS_LATIN.encode()))
+    latin = latin_letters >= len(_PLAINLY_OTHER_ALPHABET.findall(text))
 
     def respelled(match: re.Match[str]) -> str:
         word = match[0]
         if not _PLAINLY_OTHER_ALPHABET.search(word) and (latin or _PLAINLY_LATIN.search(word)):
             return word.translate(_TO_LATIN)
-        return word if word.isascii() else word.lower().translate(_TO_CYRILLIC)
+        return word.lower().translate(_TO_CYRILLIC)
 
-    return _WORD.sub(respelled, text)
+    return _WORD_BEYOND_ASCII.sub(respelled, text)

@@ -52,7 +52,7 @@ def test_both_ways_of_scoring_agree_exactly():
     fit = fitted(*documents(100)).fit
     rows = [array("I", row) for row in [[], [2**32 - 1], *documents(30, seed=1)[0], []]]
     for batch in (rows, rows[:1], []):
-        assert bulk.margins(fit, batch) == fit.margins(batch)
+        assert bulk.IndexedFit(fit).margins(batch) == fit.margins(batch)
 
 
 def test_block_sizes_and_threads_do_not_change_the_fit(monkeypatch):

@@ -1,5 +1,5 @@
 from spamnb.features.page import read_page
-from spamnb.features.tags import MEANINGS
+from spamnb.features.tags import read_tags
 
 
 def test_an_earlier_page_does_not_change_what_a_later_one_hides():
@@ -17,9 +17,8 @@ def test_an_earlier_page_does_not_change_what_a_later_one_hides():
     assert "filler" not in text
 
 
-def test_a_short_tag_with_a_large_meaning_is_not_remembered():
-    usual, swollen = 'p class="a b"', f'p class="{"a " * 90}"'
-    assert len(MEANINGS[usual].styles.selectors) == 4
-    assert len(MEANINGS[swollen].styles.selectors) == 180
-    assert usual in MEANINGS
-    assert swollen not in MEANINGS
+def test_only_short_tags_are_remembered():
+    usual, swollen = 'p class="a b"', f'p class="{"a " * 500}"'
+    before, after = read_tags([usual, swollen]), read_tags([usual, swollen])
+    assert before[0] is after[0]
+    assert before[1] is not after[1]

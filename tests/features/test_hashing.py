@@ -20,7 +20,7 @@ def test_both_ways_give_the_same_hashes(lines):
     assert bulk_hashing.hashes(b"\n".join(lines)) == hashes(b"\n".join(lines))
 
 
-@pytest.mark.parametrize("size", [65_533, 65_534, 65_535, 300_000])
+@pytest.mark.parametrize("size", [65_532, 65_533, 65_534, 300_000])
 def test_both_ways_agree_on_long_texts(size):
     text = random.Random(size).randbytes(size)
     assert bulk_hashing.hashes(text) == hashes(text)
@@ -41,3 +41,7 @@ def test_short_words_hardly_ever_share_a_hash():
 )
 def test_a_line_end_in_an_unseen_place_adds_no_word(message):
     assert "buy" in tokens(message) and "meeting" not in tokens(message)
+
+
+def test_a_token_with_the_hash_of_an_empty_line_is_left_out_both_ways():
+    assert list(bulk_hashing.hashes(b"\0\na")) == list(hashes(b"\0\na")) == [token_hash(b"a")]
