@@ -7,7 +7,7 @@ The last round's margins are nearly out of sample, and calibrate the fit.
 """
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -30,6 +30,7 @@ from spamnb.bayes.fit import (
     Formula,
     likelihood,
 )
+from spamnb.bayes.vocabulary import Vocabulary
 
 ROUNDS = 6
 FIRST_ERROR = 0.05
@@ -59,7 +60,10 @@ class Fitted(NamedTuple):
 class _Block(NamedTuple):
     lessons: slice
     cells: NDArray[np.int32]
-    """For each token of each lesson: twice its place in the vocabulary, plus 1 in spam."""
+    """For each shared token of each lesson: twice its place in the vocabulary, plus 1 in spam."""
+    lengths: Integers
+    """How many cells each lesson has."""
+    lone_tokens: NDArray[np.uint32]
 
 
 def fit_lessons(
@@ -97,29 +101,32 @@ def _error(margins_towards_label: Floats) -> Floats:
 
 
 class _Table:
-    """Lessons by tokens, with the counts that the present sample weights give."""
+    """Lessons by tokens, with the counts that the present sample weights give.
+
+    Most tokens are lone: they stand in one lesson, and so play no part in its margin by the others.
+    They are kept apart, so that the counts of the shared ones fit in the cache.
+    """
 
     def __init__(self, lessons: Sequence[bytes], is_spam: Sequence[bool], formula: Formula) -> None:
         self.formula = formula
         self.algorithm = formula.algorithm
         self.labels = np.array(is_spam, np.int64)
         self.lengths = np.array([len(tokens) // 4 for tokens in lessons], np.int64)
-        self.vocabulary = _distinct(
-            np.concatenate([_distinct(_joined(lessons[run])) for run in self._runs(MERGE_TOKENS)])
-        )
-        self.blocks = _each(partial(self._block, lessons), list(self._runs(BLOCK_TOKENS)))
+        shared = Vocabulary(_repeated(_joined(lessons[run]) for run in self._runs(MERGE_TOKENS)))
+        self.blocks = _each(partial(self._block, lessons, shared), list(self._runs(BLOCK_TOKENS)))
+        self.shared_tokens = shared.hashes
+        self.lone_lengths = self.lengths - np.concatenate([each.lengths for each in self.blocks])
 
     def _runs(self, size: int) -> Iterator[slice]:
         starts = np.flatnonzero(np.diff(self.lengths.cumsum() // size, prepend=-1)).tolist()
         return map(slice, starts, [*starts[1:], len(self.lengths)])
 
-    def _block(self, lessons: Sequence[bytes], run: slice) -> _Block:
+    def _block(self, lessons: Sequence[bytes], shared: Vocabulary, run: slice) -> _Block:
         tokens = _joined(lessons[run])
-        order = tokens.argsort()
-        cells = np.empty(len(tokens), np.int32)
-        cells[order] = 2 * self.vocabulary.searchsorted(tokens[order])
-        cells += self.labels[run].repeat(self.lengths[run])
-        return _Block(run, cells)
+        known, places = shared.find(tokens)
+        lengths = np.diff(known.searchsorted(self.lengths[run].cumsum()), prepend=0)
+        cells = 2 * places + self.labels[run].astype(np.int32).repeat(lengths)
+        return _Block(run, cells, lengths, np.delete(tokens, known))
 
     def weigh(self, errors: Floats) -> None:
         weights = errors * self.formula.length_factor(self.lengths)
@@ -127,15 +134,19 @@ class _Table:
         masses = np.bincount(self.labels, weights * sizes, minlength=2)
         balance = np.sqrt(masses.prod()) / masses
         self.weights: Integers = np.rint(weights * balance[self.labels] * COUNT_UNIT).astype(int)
-        self.counts = np.zeros(2 * len(self.vocabulary), np.int64)
-        for run, cells in self.blocks:
-            np.add.at(self.counts, cells, self.weights[run].repeat(self.lengths[run]))
-        evidence = self.counts[::2] + self.counts[1::2]
+        self.counts = np.zeros(2 * len(self.shared_tokens), np.int64)
+        for run, cells, lengths, _ in self.blocks:
+            np.add.at(self.counts, cells, self.weights[run].repeat(lengths))
+        lone_evidence = self.weights.repeat(self.lone_lengths)
+        evidence = np.concatenate([self.counts[::2] + self.counts[1::2], lone_evidence])
         self.least_count = LEAST_COUNT
         if np.count_nonzero(evidence >= LEAST_COUNT) > MAX_VOCABULARY:
             self.least_count = int(np.partition(evidence, -MAX_VOCABULARY)[-MAX_VOCABULARY]) + 1
         self.kept = evidence >= self.least_count
-        self.kept_counts = self.counts.reshape(-1, 2).compress(self.kept, axis=0)
+        shared = self.counts.reshape(-1, 2).compress(self.kept[: len(self.shared_tokens)], axis=0)
+        by_lesson = self.weights[:, None] * (self.labels[:, None] == (0, 1))
+        lone = by_lesson.repeat(self.lone_lengths * (self.weights >= self.least_count), axis=0)
+        self.kept_counts = np.concatenate([shared, lone])
         self.formula = self._formula((float(balance[0]), float(balance[1])))
 
     def _formula(self, balance: tuple[float, float]) -> Formula:
@@ -155,9 +166,9 @@ class _Table:
         return np.concatenate(_each(self._margins_in, self.blocks))
 
     def _margins_in(self, block: _Block) -> Floats:
-        run, cells = block
+        run, cells, lengths, _ = block
         totals = np.array(self.formula.totals)
-        lengths, labels = self.lengths[run], self.labels[run]
+        labels = self.labels[run]
         own = self.counts.take(cells) - self.weights[run].repeat(lengths)
         other = self.counts.take(cells ^ 1)
         known = own + other >= self.least_count
@@ -171,12 +182,16 @@ class _Table:
         return margins
 
     def fit(self) -> Fit:
-        likelihoods = likelihood(self.kept_counts, np.array(self.formula.totals), self.algorithm)
+        lone_tokens = (block.lone_tokens for block in self.blocks)
+        tokens = np.concatenate([self.shared_tokens, *lone_tokens])[self.kept]
+        order = tokens.argsort()
+        counts = self.kept_counts.take(order, axis=0)
+        likelihoods = likelihood(counts, np.array(self.formula.totals), self.algorithm)
         ratios = np.rint(np.log(likelihoods[:, 1] / likelihoods[:, 0]) * RATIO_UNIT)
-        ham, spam = self.kept_counts.T.clip(max=2**31).astype(np.uint32)
+        ham, spam = counts.T.clip(max=2**31).astype(np.uint32)
         return Fit(
             self.formula,
-            tokens=array("I", self.vocabulary[self.kept].astype(np.uint32).tobytes()),
+            tokens=array("I", tokens.take(order).astype(np.uint32).tobytes()),
             ratios=array("i", ratios.astype(np.int32).tobytes()),
             ham_counts=array("I", ham.tobytes()),
             spam_counts=array("I", spam.tobytes()),
@@ -196,10 +211,15 @@ def _joined(lessons: Sequence[bytes]) -> NDArray[np.uint32]:
     return np.frombuffer(b"".join(lessons), "<u4")
 
 
-def _distinct(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    # Several times faster than `np.unique`, which hashes.
+def _repeated(runs: Iterable[NDArray[np.uint32]]) -> NDArray[np.uint32]:
+    """The values that stand more than once in all the runs together, in ascending order."""
+    values = _at_most_twice(np.concatenate(list(map(_at_most_twice, runs))))
+    return values[1:].compress(values[1:] == values[:-1])
+
+
+def _at_most_twice(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
     values = np.sort(values)
-    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+    return np.concatenate([values[:2], values[2:].compress(values[2:] != values[:-2])])
 
 
 def _sum_runs(values: Floats | NDArray[np.bool_], lengths: Integers) -> Floats:
