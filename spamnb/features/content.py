@@ -78,6 +78,8 @@ def _is_attachment(part: Part) -> bool:
 
 def _shares(texts: list[Part]) -> list[int]:
     """Divide the limit, so that neither one huge part nor many small ones crowd out the rest."""
+    if len(texts) == 1:
+        return [MAX_SOURCE_BYTES]
     shares, left = [0] * len(texts), MAX_SOURCE_BYTES
     sizes = sorted((part.end - part.start, at) for at, part in enumerate(texts))
     for done, (size, at) in enumerate(sizes):

@@ -6,6 +6,7 @@ stored format.
 
 import binascii
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import webencodings
@@ -87,14 +88,20 @@ def read_part_head(message: bytes, start: int, end: int) -> Head:
 
 def decode_text(data: bytes, charset: bytes) -> str:
     """Decode as mail readers do: by the WHATWG table of labels, with UTF-8 for the unknown."""
-    label = charset.decode("latin-1").lower()
-    encoding = webencodings.lookup(_MORE_LABELS.get(label, label)) or webencodings.UTF8
+    encoding, wider = _encoding_of(charset)
     if encoding.name.startswith("utf-16") and data.isascii() and b"\0" not in data:
         return data.decode()
-    if wider := _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name):
+    if wider:
         return data.decode(wider, "replace")
     text: str = webencodings.decode(data, encoding)[0]
     return text
+
+
+@lru_cache(maxsize=64)
+def _encoding_of(charset: bytes) -> tuple[webencodings.Encoding, str | None]:
+    label = charset.decode("latin-1").lower()
+    encoding = webencodings.lookup(_MORE_LABELS.get(label, label)) or webencodings.UTF8
+    return encoding, _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name)
 
 
 def decode_base64(data: bytes) -> bytes:
@@ -108,6 +115,8 @@ def decode_base64(data: bytes) -> bytes:
 def decode_field(value: bytes, charset: bytes) -> str:
     """A field's text. Bytes outside encoded words are UTF-8 (RFC 6532), or else in `charset`."""
     pieces = _ENCODED_WORD.split(value)
+    if len(pieces) == 1:
+        return _decode_bare(value, charset)
     runs = [(b"", bytearray(pieces[0]))]
     for at in range(1, len(pieces), 4):
         label, method, payload, plain = pieces[at : at + 4]

@@ -6,7 +6,8 @@ shape. This one only notes where parts lie, and past a limit it takes what is le
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from spamnb.mail.fields import (
@@ -84,9 +85,7 @@ class _Walk:
 
     def leaves(self, head: Head, end: int, depth: int, owner: int) -> list[Part]:
         content_type = head.first.get(b"content-type", b"")
-        declared = _MEDIA_TYPE.match(content_type, 0, MAX_FIELD_BYTES)
-        media_type = declared[1].lower() if declared else PLAIN
-        parameters = _parameters(content_type)
+        media_type, parameters = _type_and_parameters(content_type[:MAX_FIELD_BYTES])
         start = head.body_start
         if depth < MAX_DEPTH and media_type == b"message/rfc822":
             return self.leaves(self._head(start, end), end, depth + 1, start)
@@ -161,12 +160,12 @@ _SHOWN_OF = {b"multipart/alternative": _last_alternative, b"multipart/related": 
 
 
 def _leaf(
-    head: Head, media_type: bytes, parameters: dict[bytes, bytes], end: int, owner: int
+    head: Head, media_type: bytes, parameters: Mapping[bytes, bytes], end: int, owner: int
 ) -> Part:
     encoding = _TRANSFER_ENCODING.match(head.first.get(b"content-transfer-encoding", b""))
     disposition = head.first.get(b"content-disposition", b"")
     charset = parameters.get(b"charset", b"").strip(b"'")
-    filename = _parameters(disposition).get(b"filename") or parameters.get(b"name")
+    filename = (disposition and _parameters(disposition).get(b"filename")) or parameters.get(b"name")
     return Part(
         media_type,
         charset,
@@ -177,6 +176,12 @@ def _leaf(
         end,
         owner,
     )
+
+
+@lru_cache(maxsize=64)
+def _type_and_parameters(value: bytes) -> tuple[bytes, Mapping[bytes, bytes]]:
+    declared = _MEDIA_TYPE.match(value)
+    return declared[1].lower() if declared else PLAIN, _parameters(value)
 
 
 def _parameters(value: bytes) -> dict[bytes, bytes]:
