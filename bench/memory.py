@@ -106,7 +106,7 @@ def peak_is_under_the_cap(folder: Path, model: Path) -> bool:
         servers.sink(folder, journal) as next_hop,
         servers.relay(folder, model, next_hop, WORKERS) as relay,
     ):
-        asyncio.run(send_all(relay.port, varied_mail(range(1, 100)), sessions=8))
+        send_all(relay.port, varied_mail(range(1, 100)), sessions=8)
         print(f"{mebibytes(relay):7.1f} MiB at rest, with {WORKERS} workers")
         peak = asyncio.run(measure_peak(relay, message))
         large = f"{LARGE_MESSAGES} messages of {len(message) / MIB:.0f} MiB"
@@ -138,7 +138,7 @@ def memory_is_flat(folder: Path, model: Path, messages: int) -> bool:
         servers.relay(folder, model, next_hop, WORKERS) as relay,
     ):
         for sent in range(step, messages + 1, step):
-            asyncio.run(send_all(relay.port, varied_mail(range(sent - step, sent)), sessions=8))
+            send_all(relay.port, varied_mail(range(sent - step, sent)), sessions=8)
             readings.append(mebibytes(relay))
             print(f"{readings[-1]:7.1f} MiB after {sent:,} messages", flush=True)
     growth = max(readings) - readings[0]

@@ -1,6 +1,5 @@
 """The relay against aiosmtpd's proxy and spampd: throughput, added latency and memory."""
 
-import asyncio
 import statistics
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -47,7 +46,7 @@ class Route(NamedTuple):
     def send(self, clients: int, most: int | None = None) -> list[float]:
         """The seconds of each message. The proxy says 250 even for lost mail, so it is counted."""
         messages = self.messages[:most]
-        seconds = asyncio.run(send_all(self.server.port, messages, clients))
+        seconds = send_all(self.server.port, messages, clients)
         verdicts = self.next_hop.take_verdicts()
         if len(verdicts) != len(messages):
             raise click.ClickException(f"{len(verdicts)} of {len(messages)} messages arrived")

@@ -5,16 +5,22 @@ Both use loopback only. `python -m bench.smtp_load PORT [JOURNAL]` runs the sink
 
 import asyncio
 import re
+import socket
 import sys
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 LOOPBACK = "127.0.0.1"
 SENDER = "sender@example.org"
+HELLO = "EHLO client.example.org"
+RECIPIENT = "RCPT TO:<user@example.net>"
+OPENING = [f"{line}\r\n".encode() for line in (HELLO, f"MAIL FROM:<{SENDER}>", RECIPIENT, "DATA")]
 END_OF_DATA = b"\r\n.\r\n"
 REPLY_SECONDS = 120
 LARGEST_MESSAGE = 128 << 20
@@ -60,7 +66,7 @@ class Session:
     async def begin(self, stuffed: bytes, sender: str = SENDER) -> None:
         """Send all of a message but its final dot."""
         await self.command(f"MAIL FROM:<{sender}>")
-        await self.command("RCPT TO:<user@example.net>")
+        await self.command(RECIPIENT)
         await self.command("DATA")
         async with asyncio.timeout(REPLY_SECONDS):
             for start in range(0, len(stuffed), CHUNK):
@@ -77,28 +83,43 @@ async def connect(port: int) -> AsyncIterator[Session]:
     try:
         session = Session(reader, writer)
         await session.read_reply()
-        await session.command("EHLO client.example.org")
+        await session.command(HELLO)
         yield session
         await session.command("QUIT")
     finally:
         writer.close()
 
 
-async def send_all(port: int, messages: Iterable[bytes], sessions: int) -> list[float]:
+def send_all(port: int, messages: Iterable[bytes], sessions: int) -> list[float]:
     """Send stuffed messages, one to a connection as Postfix does. Gives the seconds of each."""
-    waiting = iter(messages)
-    seconds = []
+    # Blocking sockets take a third of the CPU that asyncio's streams would take from the server.
+    with ThreadPoolExecutor(sessions) as clients:
+        return list(clients.map(partial(_send_alone, port), messages))
 
-    async def send_some() -> None:
-        for message in waiting:
-            started = time.perf_counter()
-            async with connect(port) as session:
-                await session.begin(message)
-                await session.finish()
-                seconds.append(time.perf_counter() - started)
 
-    await asyncio.gather(*(send_some() for _ in range(sessions)))
+def _send_alone(port: int, stuffed: bytes) -> float:
+    started = time.perf_counter()
+    with socket.socket() as server:
+        server.settimeout(REPLY_SECONDS)
+        server.connect((LOOPBACK, port))
+        _receive_reply(server)
+        for line in (*OPENING, stuffed + b".\r\n"):
+            server.sendall(line)
+            _receive_reply(server)
+        seconds = time.perf_counter() - started
+        server.sendall(b"QUIT\r\n")
+        _receive_reply(server)
     return seconds
+
+
+def _receive_reply(server: socket.socket) -> None:
+    reply = b""
+    while not (reply.endswith(b"\n") and reply.splitlines()[-1][3:4] != b"-"):
+        if not (more := server.recv(4096)):
+            raise ConnectionResetError("the server hung up")
+        reply += more
+    if not reply.startswith((b"2", b"3")):
+        raise RefusedError(reply)
 
 
 class Arrival(NamedTuple):

@@ -1,6 +1,5 @@
 """spampd with SpamAssassin's Bayes rules alone, on loopback, with its files in a folder of ours."""
 
-import asyncio
 import os
 from pathlib import Path
 
@@ -79,7 +78,7 @@ class Spampd:
         files = [file for maildir in maildirs for file in files_in(maildir)]
         messages = [stuff(read_message(file)) for file in files]
         with Recorder(self._folder) as next_hop, self.relay(next_hop, children=1) as relay:
-            _, cost = cost_to([relay], lambda: asyncio.run(send_all(relay.port, messages, 1)))
+            _, cost = cost_to([relay], lambda: send_all(relay.port, messages, 1))
             scores = dict(zip(files, map(float, next_hop.take_verdicts()), strict=True))
         if len(set(scores.values())) == 1:
             raise click.ClickException("SpamAssassin gave no Bayes verdict at all")
