@@ -13,6 +13,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import AnyStr, ClassVar, cast
 
 from aiosmtpd.smtp import SMTP, TLSSetupException
@@ -37,6 +38,12 @@ COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "XFORWARD", "STARTTLS", "NOOP", "VRF
 logging.getLogger("mail.log").disabled = True
 
 
+class _NoHooks:
+    def __dir__(self) -> list[str]:
+        # aiosmtpd searches its handler twice for each connection.
+        return []
+
+
 class SmtpServer(SMTP, SharedBufferProtocol):
     protocol = "smtp"
     greets_as = "ESMTP"
@@ -51,13 +58,16 @@ class SmtpServer(SMTP, SharedBufferProtocol):
 
     def __init__(self, service: Service, forwarder: Callable[[], Forwarder]) -> None:
         super().__init__(
-            None,
+            _NoHooks(),
             enable_SMTPUTF8=True,
             hostname=HOSTNAME.decode(),
             ident=f"{self.greets_as} {INSTANCE.decode()}",
             tls_context=service.config.listen_tls,
             loop=asyncio.get_running_loop(),
         )
+        self._smtp_methods = {
+            command: getattr(self, name) for command, name in _method_names(self.hellos)
+        }
         self._service = service
         self._forwarder = forwarder
         self._replies_sent = 0
@@ -76,8 +86,8 @@ class SmtpServer(SMTP, SharedBufferProtocol):
         return lambda: cls(service, current_forwarder)
 
     def __dir__(self) -> list[str]:
-        # aiosmtpd finds the commands here, for each connection. AUTH is not among them.
-        return [f"smtp_{command}" for command in (*self.hellos, *COMMANDS)]
+        # aiosmtpd would search this slowly for each connection, and find AUTH and its own commands.
+        return []
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         if self._tls_protocol:
@@ -231,6 +241,11 @@ class LmtpServer(SmtpServer):
     hellos = ("LHLO",)
 
     smtp_LHLO = SmtpServer.smtp_EHLO
+
+
+@cache
+def _method_names(hellos: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(command, f"smtp_{command}") for command in (*hellos, *COMMANDS)]
 
 
 def _line(verb: bytes, arg: str | None) -> bytes:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from spamnb.errors import ModelError, SpamnbError, TemporaryError
 from spamnb.store.interface import FORMAT_VERSION, Update
@@ -108,7 +109,7 @@ class SqliteStore:
         """A connection to a checked model. Closing it rolls back what was not committed."""
         if not os.path.isfile(self.location):
             raise self._not_a_model() if os.path.exists(self.location) else self._missing()
-        uri = Path(self.location).absolute().as_uri() + "?mode=rw"
+        uri = _uri(self.location)
         try:
             with closing(
                 sqlite3.connect(
@@ -196,6 +197,12 @@ class _Transaction:
         run("DELETE FROM bookmarks WHERE length(data) = 0")
         run_many("REPLACE INTO sections VALUES (?, ?)", update.sections.items())
         run("COMMIT")
+
+
+def _uri(path: str) -> str:
+    # Not by pathlib, which interns each name: as the relay polls, that grows a table by 1 MiB.
+    absolute = path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+    return f"file://{quote(os.fsencode(absolute))}?mode=rw"
 
 
 def _lesson(row: tuple[object, ...]) -> Lesson:

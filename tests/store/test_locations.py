@@ -18,6 +18,26 @@ def test_a_path_is_a_file(path):
     assert isinstance(open_store(path), SqliteStore)
 
 
+@pytest.mark.parametrize("name", ["a b", "50%25", "what?mode=ro", "#1", "почта", "file:x"])
+def test_any_name_of_a_file_will_do(tmp_path, monkeypatch, name):
+    folder = tmp_path / "models"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    open_store(name).create()
+    assert [file.name for file in folder.iterdir()] == [name]
+    for path in (name, f"../models/{name}", str(folder / name), f"/{folder / name}"):
+        assert open_store(path).sections(["about"]) == {}
+
+
+def test_polling_a_file_interns_no_strings(tmp_path, monkeypatch):
+    store, interned = open_store(str(tmp_path / "model.db")), []
+    store.create()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "intern", lambda text: interned.append(text) or text)
+        assert store.exists() and store.sections(["about"]) == {}
+    assert interned == []
+
+
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
