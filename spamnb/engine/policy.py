@@ -1,7 +1,6 @@
 """What a verdict means for a message: the edits to its header, and whether to refuse it."""
 
 import math
-from decimal import Decimal
 
 from spamnb.engine.result import Result, Verdict
 from spamnb.mail.edits import Edits
@@ -44,8 +43,11 @@ def should_reject(result: Result, settings: Settings) -> bool:
 
 def format_score(score: float | None) -> str:
     """One decimal, rounded down, so that ham never reads as the cut. No score reads 0.0."""
-    # In binary, 4.999999999999999 * 10 may round up to 50.
-    tenths = math.floor(Decimal(str(score or 0.0)) * 10)
+    score = score or 0.0
+    tenths = math.floor(score * 10)
+    # In binary, 0.8999999999999999 * 10 rounds up to 9.
+    if tenths / 10 > score:
+        tenths -= 1
     return f"{tenths / 10:.1f}"
 
 

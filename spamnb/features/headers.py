@@ -144,7 +144,7 @@ def _hop(value: bytes, charset: bytes) -> Iterable[bytes]:
     pieces = route.split()[:MAX_PIECES]
     if pieces[0] != b"from" or not _INNER_HOP_PIECES.isdisjoint(pieces):
         return ()
-    return {*pieces, *words(route)[:MAX_WORDS]} - _HOP_KEYWORDS
+    return [each for each in pieces + words(route)[:MAX_WORDS] if each not in _HOP_KEYWORDS]
 
 
 def _plain(value: bytes, charset: bytes) -> bytes:

@@ -61,7 +61,7 @@ def _pieces_and_words(text: bytes) -> tuple[bytes, bytes]:
     # Nearly all mail is within the limits, and then no piece needs to be cut out.
     if len(text) <= MAX_PIECE_BYTES:
         lines = text.translate(_SPACE_TO_LINE_END)
-        if lines.count(b"\n") < MAX_PIECES:
+        if len(text) < 2 * MAX_PIECES or lines.count(b"\n") < MAX_PIECES:
             return lines, word_lines(text)
     pieces = text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
     return b"\n".join(pieces), _words_in(filterfalse(bytes.isalnum, pieces))

@@ -46,6 +46,12 @@ def test_scores_are_rounded_down(score, text):
     assert format_score(score) == text
 
 
+def test_every_tenth_reads_as_itself_and_anything_less_as_the_one_below():
+    for tenths in range(-2000, 2000):
+        assert format_score(tenths / 10) == str(tenths / 10)
+        assert format_score(math.nextafter(tenths / 10, -math.inf)) == str((tenths - 1) / 10)
+
+
 @pytest.mark.parametrize(("score", "stars"), [(-3.5, 0), (0.9, 0), (1, 1), (400, 50)])
 def test_stars(score, stars):
     assert dict(edits_for(spam(score), Settings()).add)["X-Spam-Level"] == "*" * stars
