@@ -12,7 +12,7 @@ from spamnb.sources.batches import in_batches
 from spamnb.store.lesson import Lesson
 
 # Fewer batches are done before workers would have made up for their start.
-_BATCHES_FOR_WORKERS = 8
+_BATCHES_FOR_WORKERS = 4
 # One process reads the files, and it cannot feed more workers than this.
 _USEFUL_JOBS = 8
 

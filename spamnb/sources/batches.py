@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-BATCH_BYTES = 1 << 20
-BATCH_MESSAGES = 100
+BATCH_BYTES = 2 << 20
+BATCH_MESSAGES = 200
 
 Item = TypeVar("Item")
 
