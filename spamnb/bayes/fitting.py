@@ -60,7 +60,7 @@ class Fitted(NamedTuple):
 class _Block(NamedTuple):
     lessons: slice
     cells: NDArray[np.int32]
-    """For each shared token of each lesson: twice its place in the vocabulary, plus 1 in spam."""
+    """For each shared token of each lesson: twice its place among those, plus 1 in spam."""
     lengths: Integers
     """How many cells each lesson has."""
     lone_tokens: NDArray[np.uint32]

@@ -3,11 +3,11 @@
 Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 """
 
-from array import array
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import repeat
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from spamnb.bayes.fit import RATIO_UNIT, Fit
 from spamnb.engine.lessons import MANY_MESSAGES, hasher_for
@@ -23,18 +23,21 @@ from spamnb.settings import Settings
 from spamnb.store.lesson import Label
 from spamnb.store.locations import open_store
 
+if TYPE_CHECKING:
+    from spamnb.bayes.bulk import IndexedFit
+
 CLUES_EACH_WAY = 10
 # The step in which scores are printed.
 TENTH = 0.1
 
 
-class _Loaded(NamedTuple):
+@dataclass(frozen=True)
+class _Loaded:
     """Replaced as a whole, so that a refresh in another thread cannot mix two models."""
 
     revision: bytes | None
     model: Model
     starter: Starter | None
-    margins: Callable[[list["array[int]"]], list[float]]
 
     @property
     def name(self) -> ModelName:
@@ -44,10 +47,11 @@ class _Loaded(NamedTuple):
     def fit(self) -> Fit:
         return (self.starter or self.model).fit
 
-    def indexed(self) -> "_Loaded":
+    @cached_property
+    def indexed_fit(self) -> "IndexedFit":
         from spamnb.bayes.bulk import IndexedFit
 
-        return self._replace(margins=IndexedFit(self.fit).margins)
+        return IndexedFit(self.fit)
 
 
 class Scorer:
@@ -79,10 +83,9 @@ class Scorer:
 
     def warm_up(self) -> None:
         """Get ready for many messages."""
-        if not self._is_warm:
-            self._is_warm = True
-            self._loaded = self._loaded.indexed()
-            self._hasher = hasher_for(MANY_MESSAGES)
+        self._is_warm = True
+        self._hasher = hasher_for(MANY_MESSAGES)
+        self._fit_of(self._loaded)
 
     def score(self, message: bytes, *, explain: bool = False) -> Result:
         return self.score_all([message], explain=explain)[0]
@@ -91,7 +94,7 @@ class Scorer:
         """The same results as one at a time, but sooner."""
         self._scored += len(messages)
         try:
-            if self._scored >= MANY_MESSAGES:
+            if self._scored >= MANY_MESSAGES and not self._is_warm:
                 self.warm_up()
             return self._score_all(messages, self._loaded, explain)
         except Exception as error:
@@ -107,9 +110,13 @@ class Scorer:
     def _load(self) -> _Loaded:
         sections = self._sections(SCORING_SECTIONS)
         model = from_sections(sections, SCORING_SECTIONS, self.location)
-        starter = None if model.ready else load_starter()
-        loaded = _Loaded(sections.get(ABOUT), model, starter, (starter or model).fit.margins)
-        return loaded.indexed() if self._is_warm else loaded
+        loaded = _Loaded(sections.get(ABOUT), model, None if model.ready else load_starter())
+        self._fit_of(loaded)
+        return loaded
+
+    def _fit_of(self, loaded: _Loaded) -> "Fit | IndexedFit":
+        """The first call builds the index, which is not for a message or a forked child to do."""
+        return loaded.indexed_fit if self._is_warm else loaded.fit
 
     def _score_all(self, messages: Sequence[bytes], loaded: _Loaded, explain: bool) -> list[Result]:
         prefix, tag = self._settings.header_prefix, self._settings.subject_tag
@@ -118,7 +125,7 @@ class Scorer:
             tokens = list(map(text_words, messages, heads, repeat(tag)))
         else:
             tokens = tokens_of(messages, heads, prefix, tag)
-        margins = loaded.margins(list(map(self._hasher, tokens)))
+        margins = self._fit_of(loaded).margins(list(map(self._hasher, tokens)))
         return list(map(partial(self._judge, loaded, explain), messages, heads, tokens, margins))
 
     def _judge(

@@ -22,7 +22,6 @@ from spamnb.features.style import (
 )
 
 LONGEST_SELECTOR = 200
-MOST_CLASSES = 100
 
 _BLOCK_EDGE = re.compile(r"([^{}]*+)([{}]|\Z)")
 _ANY_SCREEN = re.compile(r"@media\s++(?:only\s++)?(?:[a-z]++\s*+,\s*+)*(?:screen|all)\s*+(?:,|\Z)")
@@ -42,11 +41,15 @@ class Styles(NamedTuple):
     ids: str = ""
     inline: Declarations = ()
 
+    @property
+    def is_bare(self) -> bool:
+        return not (self.hints or self.classes or self.ids or self.inline)
+
     def selectors(self) -> Iterator[str]:
         """Those that name this element."""
         yield from ("*", self.element)
         for mark, names in ((".", self.classes), ("#", self.ids)):
-            for name in names.lower().split()[:MOST_CLASSES]:
+            for name in names.split():
                 yield from (mark + name, self.element + mark + name)
 
 
@@ -70,7 +73,7 @@ class Sheet:
 
     def restyled(self, look: Look, styles: Styles) -> Look:
         """The look of an element with these styles, inside one with `look`."""
-        _, hints, _, _, inline = styles
+        hints, inline = styles.hints, styles.inline
         if not self.rules:
             return restyled(look, hints + inline)
         if self._steps_left < 0:

@@ -28,12 +28,14 @@ MARKUP = re.compile(
 )
 STYLE_SHEET = re.compile(r"style(?=[\s/>])[^>]*+>(.*)", re.DOTALL | re.IGNORECASE)
 
-_NAME = re.compile(r"/?+[a-zA-Z][^\s/>]*+")
+# Only the first 40 characters of a name count.
+_NAME = re.compile(r"(/?+[a-zA-Z][^\s/>]{0,39}+)[^\s/>]*+")
 _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
 _LOOK_ATTRIBUTES = frozenset(
     {"background", "bgcolor", "class", "color", "hidden", "id", "open", "size", "style", "text"}
 )
-# Most tags have none of those, and this is faster than reading their attributes.
+# Most tags have none of those, and this says so faster than reading their attributes would.
+# "id" also finds "hidden"; "open" and "size" matter only to elements that are always read.
 _MAY_AFFECT_LOOK = re.compile("style|color|class|id(?!th)|background|text")
 _URL_ATTRIBUTES = {"a": "href", "area": "href", "base": "href", "form": "action", "img": "src"}
 _LONG_NUMBER = re.compile(r"&#(?=\d{9})0*(\d{1,8})\d*+")
@@ -66,7 +68,7 @@ _IMPLIED_ENDS = dict.fromkeys(_BLOCKS, "p") | {name: name for name in ("a", "dd"
 _NO_STYLES = Styles("")
 _LINK_STYLES = Styles("a", (("color", UNKNOWN),))
 
-_LONGEST_NAME = 40
+_MOST_CLASSES = 100
 _MOST_REMEMBERED = 2000
 _LONGEST_REMEMBERED = 400
 
@@ -85,6 +87,7 @@ class Tag:
     url: str = ""
 
 
+# Neither does anything. Tags compare by identity, which tells these two apart.
 IGNORED = Tag()
 STYLE_ELEMENT = Tag()
 
@@ -108,7 +111,7 @@ def unescaped(text: str) -> str:
 def _meaning(source: str) -> Tag:
     if not (found := _NAME.match(source)):
         return IGNORED
-    bare = _bare_tag(found[0][: _LONGEST_NAME + 1].lower())
+    bare = _bare_tag(found[1].lower())
     name = bare.starts
     if name not in _ALWAYS_READ and not (name and _MAY_AFFECT_LOOK.search(source.lower())):
         return bare
@@ -122,7 +125,7 @@ def _meaning(source: str) -> Tag:
         styles = _styles(bare.styles.element, attributes)
     else:
         styles = _LINK_STYLES if name == "a" and "href" in attributes else bare.styles
-    return Tag(bare.ends, bare.breaks, name, encloses, styles, any(styles[1:]), url)
+    return Tag(bare.ends, bare.breaks, name, encloses, styles, not styles.is_bare, url)
 
 
 _remembered = lru_cache(maxsize=_MOST_REMEMBERED)(_meaning)
@@ -131,21 +134,25 @@ _remembered = lru_cache(maxsize=_MOST_REMEMBERED)(_meaning)
 @lru_cache(maxsize=256)
 def _bare_tag(spelling: str) -> Tag:
     """The meaning of `td` or `/td`, with no attributes."""
-    element = spelling.removeprefix("/")[:_LONGEST_NAME]
+    element = spelling.removeprefix("/")
     if element in _RAW_TEXT:
         return STYLE_ELEMENT if spelling == "style" else IGNORED
     name = _KIN.get(element, element)
     if spelling.startswith("/"):
         return Tag(name, name in _BREAKS)
     ends, styles = _IMPLIED_ENDS.get(name, ""), _styles(element, {})
-    return Tag(ends, name in _BREAKS, name, name not in _EMPTY, styles, bool(styles.hints))
+    return Tag(ends, name in _BREAKS, name, name not in _EMPTY, styles, not styles.is_bare)
 
 
 def _styles(element: str, attributes: dict[str, str]) -> Styles:
     style = attributes.get("style")
     inline = read_declarations(unescaped(style)) if style else ()
-    classes, ids = attributes.get("class", ""), attributes.get("id", "")
+    classes, ids = _names(attributes.get("class", "")), _names(attributes.get("id", ""))
     return Styles(element, _hints(element, attributes), classes, ids, inline)
+
+
+def _names(value: str) -> str:
+    return value and " ".join(value.lower().split()[:_MOST_CLASSES])
 
 
 def _hints(element: str, attributes: dict[str, str]) -> Declarations:

@@ -165,9 +165,8 @@ def _leaf(
     encoding = _TRANSFER_ENCODING.match(head.first.get(b"content-transfer-encoding", b""))
     disposition = head.first.get(b"content-disposition", b"")
     charset = parameters.get(b"charset", b"").strip(b"'")
-    filename = (disposition and _parameters(disposition).get(b"filename")) or parameters.get(
-        b"name"
-    )
+    named = _parameters(disposition).get(b"filename") if disposition else None
+    filename = named or parameters.get(b"name")
     return Part(
         media_type,
         charset,

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import spamnb
+from spamnb.bayes import bulk
 from spamnb.engine import scoring
 from spamnb.engine.scoring import Scorer
 from spamnb.errors import ModelError
@@ -132,3 +133,18 @@ def test_a_model_of_every_released_format_opens_whole_and_its_lessons_count(fixt
         model.learn(HAM, "ham")
     model.forget([make_message("spam", number) for number in range(6)])
     assert model.score(SPAM).model == "starter"
+
+
+def test_warming_up_does_not_undo_a_refresh_meanwhile(monkeypatch):
+    model = teach(spamnb.open_model())
+    scorer, build = Scorer(Settings()), bulk.IndexedFit
+
+    def build_during_a_refresh(fit):
+        monkeypatch.setattr(bulk, "IndexedFit", build)
+        model.learn(make_message("ham", 0), "spam")
+        assert scorer.refresh()
+        return build(fit)
+
+    monkeypatch.setattr(bulk, "IndexedFit", build_during_a_refresh)
+    scorer.warm_up()
+    assert scorer.score(make_message("ham", 0)).verdict == "spam"

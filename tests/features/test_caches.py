@@ -22,3 +22,14 @@ def test_only_short_tags_are_remembered():
     before, after = read_tags([usual, swollen]), read_tags([usual, swollen])
     assert before[0] is after[0]
     assert before[1] is not after[1]
+
+
+def test_other_spellings_of_a_class_cost_no_more_steps():
+    sheet = f"<style>{'.a{color:red}' * 300}</style>"
+    page = read_page(f'{sheet}<b class=a>x</b><b class=" A">y</b><p hidden>filler</p>', 400)
+    assert page.text.split() == ["xy"]
+
+
+def test_a_name_that_is_cut_short_still_matches_its_end_tag():
+    name = "x" * 39 + "Σy"
+    assert read_page(f"<{name} hidden>filler</{name}>buy now").text == "buy now"

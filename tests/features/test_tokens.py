@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.features.tokens import MAX_HOSTS, MAX_PIECES
+from spamnb.features.tokens import MAX_HOSTS, MAX_PIECE_BYTES, MAX_PIECES
 from tests.features.samples import html, multipart, part, plain, tokens
 from tests.support import ROOT, make_message
 
@@ -150,6 +150,16 @@ def test_a_long_text_gives_a_bounded_number_of_tokens():
     found = tokens(plain(" ".join(f"w{number}" for number in range(20_000))))
     assert "w0" in found
     assert len(found) < MAX_PIECES + 200
+
+
+def test_short_pieces_past_their_limit_are_not_read():
+    for before, is_read in ((MAX_PIECES - 1, True), (MAX_PIECES, False)):
+        assert ("z" in tokens(plain("a " * before + "z" + " a" * 40))) == is_read
+
+
+def test_words_past_the_limit_of_bytes_are_not_read():
+    for before, is_read in ((MAX_PIECE_BYTES - 10, True), (MAX_PIECE_BYTES, False)):
+        assert ("late" in tokens(plain("-" * before + "late"))) == is_read
 
 
 @pytest.mark.parametrize(
