@@ -41,6 +41,7 @@ class Service:
         self.config = config
         self.board = board
         self.sessions: set[Session] = set()
+        self.last_session_end = -math.inf
         self.stopping = False
         self.model_problem: str | None = None
         self.offloader = Offloader()
@@ -93,6 +94,7 @@ class Session:
 
     def close(self) -> None:
         self.release()
+        self.service.last_session_end = time.monotonic()
         if self in self.service.sessions:
             self.service.sessions.remove(self)
             self.service.board.add(Gauge.SESSIONS, -1)

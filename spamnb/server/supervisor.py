@@ -28,8 +28,6 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 RESTART_SECONDS = 0.5  # A worker that dies at once is not restarted faster than this.
 REMINDER_SECONDS = 60
 KILL_AFTER_SECONDS = 5  # On top of stop_timeout, for a worker that hangs.
-# Each connection leaves cycles in asyncio and aiosmtpd. Left to pile up, they spread the heap.
-OBJECTS_PER_COLLECTION = 1000
 
 
 class Child(NamedTuple):
@@ -99,7 +97,6 @@ class Supervisor:
             worker = Worker(Service(self._config, self._board), self._listeners, parent)
             # Else this process would keep the first model alive after every reload.
             del self._config
-            gc.set_threshold(OBJECTS_PER_COLLECTION)
             asyncio.new_event_loop().run_until_complete(worker.run())
         except BaseException as error:
             log(f"error: internal error in a worker: {error!r}")

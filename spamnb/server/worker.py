@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from spamnb.server.board import Gauge, Limit, Tally
 from spamnb.server.config import Config
 from spamnb.server.core import Service
+from spamnb.server.garbage import collect_garbage
 from spamnb.server.listeners import load_listener
 from spamnb.server.log import log
 from spamnb.server.signals import release_signals
@@ -45,7 +46,8 @@ class Worker:
             for address, socket in self._listeners
         ]
         async with asyncio.TaskGroup() as group:
-            chores = [group.create_task(self._keep_time()), group.create_task(self._follow_model())]
+            jobs = (self._keep_time(), self._follow_model(), collect_garbage(self._service))
+            chores = list(map(group.create_task, jobs))
             await self._stop.wait()
             for server in servers:
                 server.close()
