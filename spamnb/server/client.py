@@ -4,6 +4,7 @@ Every failure is a HopError. A connection that may have lost step is never used 
 """
 
 import asyncio
+import math
 import secrets
 import socket
 from collections import deque
@@ -41,6 +42,8 @@ class Client(SharedBufferProtocol):
         self._awaited = 1  # How many replies are due; the first is the greeting.
         self._messages = 0
         self._just_delivered = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._due, self._seconds_allowed = math.inf, 0
         self._marked = False  # Servers count errors, and may remember XFORWARD.
 
     async def connect(self, host: str) -> str:
@@ -113,12 +116,12 @@ class Client(SharedBufferProtocol):
         if not reply.text.startswith(b"3"):
             return [reply] * recipients
         due = recipients if self._address.protocol == "lmtp" else 1
-        timer = self._time_limit(self._config.settings.data_timeout)
+        self._start_clock(self._config.settings.data_timeout)
         try:
             await self._send_message(pieces, due)
             replies = await self._final_replies(due)
         finally:
-            timer.cancel()
+            self._due = math.inf
         self._messages += 1
         self._just_delivered = True
         self._marked |= not all(reply.ok for reply in replies)
@@ -159,11 +162,11 @@ class Client(SharedBufferProtocol):
             self._fail("the connection is closed")
 
     async def _ask_in_time(self, line: bytes) -> Reply:
-        timer = self._time_limit(self._config.settings.forward_timeout)
+        self._start_clock(self._config.settings.forward_timeout)
         try:
             return await self._ask(line)
         finally:
-            timer.cancel()
+            self._due = math.inf
 
     async def _ask(self, line: bytes) -> Reply:
         self._check_in_step()
@@ -190,8 +193,23 @@ class Client(SharedBufferProtocol):
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
-    def _time_limit(self, seconds: int) -> asyncio.TimerHandle:
-        return self._loop.call_later(seconds, self._fail, f"no answer within {seconds} s")
+    def _start_clock(self, seconds: int) -> None:
+        """A timer that is already set will do, which spares one for each command."""
+        self._due, self._seconds_allowed = self._loop.time() + seconds, seconds
+        if not self._timer or self._timer.when() > self._due:
+            self._set_timer()
+
+    def _set_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._due, self._check_clock)
+
+    def _check_clock(self) -> None:
+        self._timer = None
+        if self._loop.time() >= self._due:
+            self._fail(f"no answer within {self._seconds_allowed} s")
+        elif self._due < math.inf:
+            self._set_timer()
 
     def _fail(self, cause: str) -> None:
         if not self._failure:
@@ -221,6 +239,8 @@ class Client(SharedBufferProtocol):
         self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        if self._timer:
+            self._timer.cancel()
         self._failure = self._failure or (describe(exc) if exc else "it closed the connection")
         self._wake()
 

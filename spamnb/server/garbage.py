@@ -13,7 +13,7 @@ from typing import NoReturn
 from spamnb.server.core import Service
 from spamnb.server.streams import LINGER_SECONDS
 
-OBJECTS_PER_COLLECTION = 1000
+OBJECTS_PER_COLLECTION = 5000
 PAUSE_SECONDS = 0.25
 # A collection visits every open session, so with thousands of them the pauses grow.
 MOST_SHARE_OF_TIME = 0.02

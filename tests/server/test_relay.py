@@ -248,3 +248,22 @@ def test_a_slow_rset_is_no_failure_of_the_next_hop(relay, hop):
 )
 def test_hello_gives_a_full_name_or_an_address(hostname, address, name):
     assert hello_name(hostname, address) == name
+
+
+def test_each_answer_of_the_next_hop_has_its_own_time_limit(relay, hop):
+    client = Client(relay("--forward-timeout", 2).port)
+    # Together, these take longer than the limit; and a message has a longer one.
+    hop.script[b"MAIL"] = hop.script[b"RCPT"] = lambda: time.sleep(1.1) or b"250 ok\r\n"
+    hop.script[b"."] = lambda: time.sleep(2.1) or b"250 ok\r\n"
+    assert client.send().startswith(b"250")
+    hop.script[b"MAIL"], hop.script[b"RCPT"] = b"250 ok\r\n", b""
+    assert client.codes(b"MAIL FROM:<>", b"RCPT TO:<bo@example.net>") == [250, 451]
+
+
+def test_the_next_hop_is_not_timed_while_the_client_is_silent(relay, hop):
+    client = Client(relay("--forward-timeout", 1).port)
+    assert client.codes(b"MAIL FROM:<>") == [250]
+    time.sleep(1.2)
+    assert client.codes(b"RCPT TO:<bo@example.net>") == [250]
+    hop.script[b"RCPT"] = b""
+    assert client.codes(b"RCPT TO:<cy@example.net>") == [451]
