@@ -60,8 +60,7 @@ class Session:
                 pass
         if not line.endswith(b"\n"):
             raise ConnectionResetError("the server hung up")
-        if not line.startswith((b"2", b"3")):
-            raise RefusedError(line)
+        _check_accepted(line)
 
     async def begin(self, stuffed: bytes, sender: str = SENDER) -> None:
         """Send all of a message but its final dot."""
@@ -92,7 +91,7 @@ async def connect(port: int) -> AsyncIterator[Session]:
 
 def send_all(port: int, messages: Iterable[bytes], sessions: int) -> list[float]:
     """Send stuffed messages, one to a connection as Postfix does. Gives the seconds of each."""
-    # Blocking sockets take a third of the CPU that asyncio's streams would take from the server.
+    # Blocking sockets take about half the CPU that asyncio's streams would take from the server.
     with ThreadPoolExecutor(sessions) as clients:
         return list(clients.map(partial(_send_alone, port), messages))
 
@@ -118,6 +117,10 @@ def _receive_reply(server: socket.socket) -> None:
         if not (more := server.recv(4096)):
             raise ConnectionResetError("the server hung up")
         reply += more
+    _check_accepted(reply)
+
+
+def _check_accepted(reply: bytes) -> None:
     if not reply.startswith((b"2", b"3")):
         raise RefusedError(reply)
 

@@ -45,10 +45,10 @@ def read_page(html: str, max_tags: int = MAX_TAGS) -> Page:
 
 
 def _style_sheets(tags: list[Tag], sources: list[str]) -> Iterator[str]:
-    at = -1
-    for _ in range(tags.count(STYLE_ELEMENT)):
-        at = tags.index(STYLE_ELEMENT, at + 1)
-        if found := STYLE_SHEET.match(sources[at]):
+    if STYLE_ELEMENT not in tags:
+        return
+    for tag, source in zip(tags, sources, strict=True):
+        if tag is STYLE_ELEMENT and (found := STYLE_SHEET.match(source)):
             yield found[1]
 
 

@@ -41,7 +41,7 @@ def tokens_of(
 
 
 def _tokens(content: Content, header: list[bytes]) -> Tokens:
-    first = content.text.split(maxsplit=PAIRED_PIECES)[:PAIRED_PIECES]
+    first = _first_pieces(content.text, PAIRED_PIECES)
     last = content.text.rsplit(maxsplit=PAIRED_PIECES)[-PAIRED_PIECES:]
     subject_words = words(content.subject)
     lines = [
@@ -63,15 +63,19 @@ def _pieces_and_words(text: bytes) -> tuple[bytes, bytes]:
         lines = text.translate(_SPACE_TO_LINE_END)
         if len(text) < 2 * MAX_PIECES or lines.count(b"\n") < MAX_PIECES:
             return lines, word_lines(text)
-    pieces = text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
+    pieces = _first_pieces(text, MAX_PIECES)
     return b"\n".join(pieces), _words_in(filterfalse(bytes.isalnum, pieces))
 
 
 def text_words(message: bytes, head: Head, subject_tag: str | None) -> Tokens:
     """The words of the subject and the text alone. They age best."""
     content = read_content(message, head, subject_tag)
-    pieces = content.text.split(maxsplit=MAX_PIECES)[:MAX_PIECES]
+    pieces = _first_pieces(content.text, MAX_PIECES)
     return Tokens(_words_in([content.subject, *pieces]))
+
+
+def _first_pieces(text: bytes, count: int) -> list[bytes]:
+    return text.split(maxsplit=count)[:count]
 
 
 def _words_in(pieces: Iterable[bytes]) -> bytes:
