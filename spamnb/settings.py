@@ -67,6 +67,16 @@ def _days(value: object) -> int:
     return 0 if text == "off" else int(text)
 
 
+def _count_or_off(value: object) -> int:
+    return 0 if value is False or str(value).strip().lower() == "off" else _count(value)
+
+
+def _delimiters(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[!#$%&'*+./=?^_`{|}~-]*", value.strip()):
+        raise ValueError('expected the characters that start a tag, such as "+" or "+-"')
+    return value.strip()
+
+
 def _size(value: object) -> int:
     size = re.fullmatch(r"\s*([1-9][0-9]{0,17})\s*(?:([kmg])i?)?b?\s*", str(value).lower())
     if not size:
@@ -252,6 +262,9 @@ class Settings:
         Use.MAILBOXES,
         example=["Quarantine"],
     )
+    pull_back: bool = _setting(
+        SWITCH, False, "Move unread copies of reported spam to Junk.", Use.MAILBOXES
+    )
     spam_score: float = _setting(SCORE, 5.0, "Mail from this score up is spam.", Use.VERDICT)
     unsure_score: float = _setting(
         SCORE, 2.0, "Mail from this score up to spam is unsure.", Use.VERDICT
@@ -281,6 +294,12 @@ class Settings:
         "One of your own domains. The first completes a bare account name.",
         Use.PEOPLE,
         example=["example.org"],
+    )
+    recipient_delimiter: str = _setting(
+        ValueKind("CHARACTERS", _delimiters),
+        "+",
+        "The characters that start a tag in your addresses, as in Postfix.",
+        Use.PEOPLE,
     )
     protected_name: tuple[str, ...] = _setting(
         ValueKind("'NAME <ADDRESS>'", _protected_name, repeats=True),
@@ -403,6 +422,11 @@ class Settings:
         (),
         "A network to serve besides loopback.",
         example=["192.0.2.0/24"],
+    )
+    outgoing_limit: int = _setting(
+        ValueKind("N", _count_or_off),
+        100,
+        "How many strangers one account may send spam to in an hour. `off` only warns.",
     )
     allow_tell: bool = _setting(SWITCH, False, "Let spamd clients teach the model.")
     workers: int = _setting(

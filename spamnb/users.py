@@ -17,10 +17,12 @@ from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of,
 from spamnb.policy.rulebook import RuleEntry, entries_in
 from spamnb.policy.rules import is_glob, normal_user, pack_rules
 from spamnb.policy.site_data import (
+    CHOICES,
     RULES,
     SENT,
     SITE,
     THRESHOLDS,
+    Choices,
     OwnThresholds,
     Thresholds,
     sections_of,
@@ -43,6 +45,7 @@ class User(NamedTuple):
     """Those to which a reply would be recognised."""
     lessons: Counter[str]
     """By "ham", "spam" and "held". Under a held or undone lesson, the label from before counts."""
+    choices: Choices
 
 
 class Erased(NamedTuple):
@@ -77,6 +80,30 @@ def set_thresholds(
     return now
 
 
+def set_choices(address: str, wanted: Choices, settings: Settings) -> Choices:
+    """Return those that apply now. A None keeps what the user has."""
+    section, now = CHOICES + normal_user(address, settings.domain), wanted
+
+    def edit(old: Sections) -> Sections:
+        nonlocal now
+        given = {name: value for name, value in wanted._asdict().items() if value is not None}
+        now = Choices.unpack(old.get(section, b""))._replace(**given)
+        return {section: now.pack()}
+
+    Store(settings.model_location).site_data.change([section], edit)
+    return now
+
+
+def all_choices(settings: Settings) -> dict[str, Choices]:
+    """Of each person who has made any."""
+    sections = Store(settings.model_location).site_data.dump().items()
+    return {
+        name.removeprefix(CHOICES): Choices.unpack(data)
+        for name, data in sections
+        if name.startswith(CHOICES)
+    }
+
+
 def show_user(address: str, settings: Settings) -> User:
     """An account's bare name is accepted too, if something is stored under it."""
     user, day = person(address.strip(), settings.domain), today()
@@ -98,6 +125,7 @@ def show_user(address: str, settings: Settings) -> User:
         sent.count(ADDRESS, day),
         sent.count(MESSAGE_ID, day),
         lessons,
+        Choices.unpack(sections.get(CHOICES + user, b"")),
     )
 
 

@@ -9,7 +9,7 @@ from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import make_lesson
 from spamnb.policy.correspondents import remember, sent_mail
 from spamnb.policy.rulebook import Rulebook, RuleEntry
-from spamnb.policy.site_data import OwnThresholds
+from spamnb.policy.site_data import Choices, OwnThresholds
 from spamnb.settings import Settings
 from spamnb.users import erase_user, set_thresholds, show_user
 
@@ -65,7 +65,7 @@ def test_erasing_leaves_no_byte_of_one_person_and_all_of_another(spamnb, stored)
     assert "history: 1" in said
     assert f"allow {ADA}" in said
     assert not holds(folder, b"adalbert")
-    assert show_user(ADA, settings)[2:] == (OwnThresholds(), [], 0, 0, {})
+    assert show_user(ADA, settings)[2:] == (OwnThresholds(), [], 0, 0, {}, Choices())
     assert show_user(BO, settings) == bo._replace(correspondents=1)
 
 

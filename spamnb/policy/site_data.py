@@ -56,8 +56,26 @@ class OwnThresholds(NamedTuple):
         return Thresholds(spam, min(unsure, spam))
 
 
+class Choices(NamedTuple):
+    """What is to happen to one person's spam."""
+
+    tag_only: bool | None = None
+    """It stays in their inbox, marked. None until somebody has chosen."""
+    digest: str | None = None
+    """One of `DIGESTS`, or None until somebody has chosen."""
+
+    @classmethod
+    def unpack(cls, data: bytes = b"") -> "Choices":
+        return cls(*json.loads(data)[: len(cls._fields)]) if data else cls()
+
+    def pack(self) -> bytes:
+        return b"" if self == Choices() else json.dumps(self).encode()
+
+
+DIGESTS = "daily", "weekly", "off"
+
 # A section's name is one of these, and then whose it is.
-RULES, THRESHOLDS, SENT = "rules:", "thresholds:", "sent:"
+RULES, THRESHOLDS, CHOICES, SENT = "rules:", "thresholds:", "choices:", "sent:"
 SITE = ""
 """In place of a user."""
 SECONDS_BETWEEN_TRIES = 5
@@ -65,6 +83,7 @@ SECONDS_BETWEEN_TRIES = 5
 _READERS: dict[str, Callable[[bytes], Any]] = {
     RULES: Rules,
     THRESHOLDS: OwnThresholds.unpack,
+    CHOICES: Choices.unpack,
     SENT: HashedNames,
 }
 
@@ -74,8 +93,8 @@ def sent_section(user: str) -> str:
     return SENT + blake2b(user.encode(errors="replace"), digest_size=12).hexdigest()
 
 
-def sections_of(user: str) -> tuple[str, str, str]:
-    return RULES + user, THRESHOLDS + user, sent_section(user)
+def sections_of(user: str) -> tuple[str, ...]:
+    return RULES + user, THRESHOLDS + user, CHOICES + user, sent_section(user)
 
 
 def spellings(user: str, domains: Sequence[str]) -> tuple[str, ...]:
@@ -93,6 +112,7 @@ class Profile(NamedTuple):
     rules: Rules | None = None
     thresholds: OwnThresholds | None = None
     sent: HashedNames | None = None
+    choices: Choices | None = None
 
 
 class SiteData(LastGood):
@@ -124,6 +144,7 @@ class SiteData(LastGood):
             section(RULES + user),
             section(THRESHOLDS + user),
             section(sent_section(user)),
+            section(CHOICES + user),
         )
 
     def refresh(self) -> bool:
@@ -162,9 +183,8 @@ class SiteData(LastGood):
 
 def _set_up(sections: dict[str, Any]) -> bool:
     """Whether they hold something that a person chose, which no training brings back."""
-    return any(
-        section and name.startswith((RULES, THRESHOLDS)) for name, section in sections.items()
-    )
+    chosen = RULES, THRESHOLDS, CHOICES
+    return any(section and name.startswith(chosen) for name, section in sections.items())
 
 
 def _unpacked(sections: dict[str, bytes]) -> dict[str, Any]:

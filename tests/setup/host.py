@@ -146,6 +146,8 @@ class Host:
         self.run("ln -s /opt/spamnb/bin/spamnb /usr/local/bin/")
         self.run("postconf -e " + " ".join(f"{key}={value}" for key, value in POSTFIX.items()))
         self.append("/etc/postfix/master.cf", SUBMISSION)
+        # Debian turns POP3 on with its package. A test that wants it adds it to `protocols`.
+        self.path("/usr/share/dovecot/protocols.d/pop3d.protocol").unlink(missing_ok=True)
         self.path("/etc/dovecot/conf.d/auth-system.conf.ext").write_text("")
         self.append("/etc/dovecot/local.conf", DOVECOT + VIRTUAL_USERS[self.release])
         for user in USERS:
