@@ -1,4 +1,4 @@
-"""The one handle on a site's data: the model, the site data, the history and the page's keys."""
+"""The one handle on a site's data: the model, site data, history, moves and the page's keys."""
 
 import re
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from spamnb.errors import InputError
 from spamnb.store.kind import Kind
 from spamnb.store.model import ModelStore
-from spamnb.store.site_data import SITE_DATA, SiteStore
+from spamnb.store.site_data import MOVES, SITE_DATA, SiteStore
 from spamnb.store.sqlite.file import path_of
 from spamnb.store.sqlite.model import SqliteModel
 from spamnb.store.sqlite.site_data import SqliteSiteData
@@ -27,7 +27,7 @@ def is_url(location: str) -> bool:
 
 
 class Store:
-    """Each of the four is imported when it is asked for, and read or made only when it is used."""
+    """Each of them is imported when it is asked for, and read or made only when it is used."""
 
     def __init__(self, location: str) -> None:
         """`location` is the model's path or a Redis URL. Raises InputError for a bad URL."""
@@ -49,6 +49,10 @@ class Store:
     @cached_property
     def site_data(self) -> SiteStore:
         return self._sections(SITE_DATA)
+
+    @cached_property
+    def moves(self) -> SiteStore:
+        return self._sections(MOVES)
 
     @cached_property
     def keys(self) -> "Keys":

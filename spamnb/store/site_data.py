@@ -31,6 +31,8 @@ SITE_DATA = Kind(
         ),
     ),
 )
+# Requests to move mail are stored in the same way, but are as private as the history.
+MOVES = SITE_DATA._replace(name="list of moves", tag="moves", application_id=b"spmv", private=True)
 # An attempt fails only when another writer succeeded, so this is a limit on writers at once.
 ATTEMPTS = 200
 
