@@ -19,6 +19,7 @@ from spamnb.mail.addresses import person
 from spamnb.mail.envelope import Envelope
 from spamnb.policy.correspondents import Sent, sent_by, store_sent
 from spamnb.policy.decide import Case
+from spamnb.policy.directory import Addressee
 from spamnb.policy.hashed_names import HashedNames, today
 from spamnb.policy.result import Result
 from spamnb.policy.site_data import SITE, SiteData, Thresholds, spellings
@@ -193,20 +194,44 @@ class Judge:
 
     def decide(self, evidence: Evidence, envelope: Envelope) -> Result:
         """For one copy that goes to all the recipients: the most lenient of their verdicts."""
-        case, domains = self._case(evidence, envelope), self._settings.domain
+        case = self._case(evidence, envelope)
         if not envelope.recipients:
             return self._decide(case, SITE)
-        if len(envelope.recipients) == 1:
-            return self._decide(case, person(envelope.recipients[0], domains))
-        users = {person(each, domains) for each in envelope.recipients}
-        if len(users) == 1:
-            return self._decide(case, users.pop())
-        return case.share([self._decide(case, user) for user in users], self._decide(case, SITE))
+        addressees = set(self.addressees(envelope))
+        if len(addressees) == 1:
+            return self._decide_for(case, addressees.pop())
+        results: dict[str, Result] = {}
+        for each in sorted(addressees):
+            results |= self._of_deciders(case, each)
+        return case.share(results, self._decide(case, SITE))
 
     def decide_each(self, evidence: Evidence, envelope: Envelope) -> list[Result]:
         """For a copy to each recipient, in their order."""
-        case, domains = self._case(evidence, envelope), self._settings.domain
-        return [self._decide(case, person(each, domains)) for each in envelope.recipients]
+        case = self._case(evidence, envelope)
+        return [self._decide_for(case, each) for each in self.addressees(envelope)]
+
+    def decide_alone(self, evidence: Evidence, envelope: Envelope) -> list[dict[str, Result]]:
+        """For each recipient, the people whose mail it is, and what each would have got alone."""
+        case = self._case(evidence, envelope)
+        return [
+            {name: self._decide(case, name, each.address) for name in each.readers}
+            for each in self.addressees(envelope)
+        ]
+
+    def addressees(self, envelope: Envelope) -> list[Addressee]:
+        """Whom each recipient stands for, in their order."""
+        settings, site, aliases = self._settings, self._site, dict(envelope.expanded)
+
+        def find(address: str) -> Addressee:
+            delimiter = settings.recipient_delimiter
+            return site.directory().find(address, settings.domain, delimiter, site.is_set_up)
+
+        return [
+            find(each)._replace(address=find(aliases[each]).address)
+            if each in aliases
+            else find(each)
+            for each in envelope.recipients
+        ]
 
     def note_sent(self, evidence: Evidence, envelope: Envelope) -> None:
         """Keep in mind whom an authenticated user wrote to, until `save_sent` stores it."""
@@ -261,7 +286,20 @@ class Judge:
     def _sent_by(self, address: str) -> HashedNames | None:
         return self._site.profile(person(address, self._settings.domain)).sent
 
-    def _decide(self, case: Case, user: str) -> Result:
-        result = case.decide(spellings(user, self._settings.domain), self._site.profile(user))
+    def _decide_for(self, case: Case, addressee: Addressee) -> Result:
+        results = self._of_deciders(case, addressee)
+        return case.share(results, None) if len(results) > 1 else results.popitem()[1]
+
+    def _of_deciders(self, case: Case, addressee: Addressee) -> dict[str, Result]:
+        return {name: self._decide(case, name, addressee.address) for name in addressee.deciders}
+
+    def _decide(self, case: Case, user: str, address: str = "") -> Result:
+        """`address` is the one under which the message came for them."""
+        profile = self._site.profile(user)
+        if address not in ("", user) and address not in self._site.directory().accounts:
+            alias = self._site.profile(address)
+            thresholds = profile.thresholds or alias.thresholds
+            profile = profile._replace(thresholds=thresholds, alias_rules=alias.rules)
+        result = case.decide(spellings(user, self._settings.domain), profile)
         # A rule that could not be read might have allowed it.
         return result if self._site.known else replace(result, may_reject=False)

@@ -5,7 +5,9 @@ TemporaryError.
 """
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from spamnb.errors import InputError
@@ -13,11 +15,13 @@ from spamnb.history.search import History, Query
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.versions import counting
 from spamnb.mail.addresses import person
+from spamnb.policy.directory import Directory
 from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of, today
 from spamnb.policy.rulebook import RuleEntry, entries_in
 from spamnb.policy.rules import is_glob, normal_user, pack_rules
 from spamnb.policy.site_data import (
     CHOICES,
+    DIRECTORY,
     RULES,
     SENT,
     SITE,
@@ -25,6 +29,7 @@ from spamnb.policy.site_data import (
     Choices,
     OwnThresholds,
     Thresholds,
+    change_directory,
     sections_of,
     sent_section,
     spellings,
@@ -46,6 +51,8 @@ class User(NamedTuple):
     lessons: Counter[str]
     """By "ham", "spam" and "held". Under a held or undone lesson, the label from before counts."""
     choices: Choices
+    aliases: dict[str, str]
+    """Each with its ground, as `Directory.aliases_of` gives it."""
 
 
 class Erased(NamedTuple):
@@ -94,6 +101,25 @@ def set_choices(address: str, wanted: Choices, settings: Settings) -> Choices:
     return now
 
 
+def wanted_aliases(
+    address: str, theirs: Sequence[str], not_theirs: Sequence[str], settings: Settings
+) -> dict[str, bool]:
+    """Whether each is theirs, for `set_aliases`."""
+    user = normal_user(address, settings.domain)
+    wanted = {normal_user(each, settings.domain): True for each in theirs}
+    for alias in (normal_user(each, settings.domain) for each in not_theirs):
+        if wanted.setdefault(alias, False):
+            raise InputError(f"{alias} cannot both be their alias and not")
+    if user in wanted:
+        raise InputError(f"{user} is their own address, and so no alias")
+    return wanted
+
+
+def set_aliases(address: str, wanted: Mapping[str, bool], settings: Settings) -> None:
+    declare = partial(Directory.declare, name=normal_user(address, settings.domain), aliases=wanted)
+    change_directory(declare, Store(settings.model_location).site_data)
+
+
 def all_choices(settings: Settings) -> dict[str, Choices]:
     """Of each person who has made any."""
     sections = Store(settings.model_location).site_data.dump().items()
@@ -109,7 +135,8 @@ def show_user(address: str, settings: Settings) -> User:
     user, day = person(address.strip(), settings.domain), today()
     if not user or not user.isprintable():
         normal_user(address, settings.domain)
-    sections = Store(settings.model_location).site_data.read(sections_of(user))
+    sections = Store(settings.model_location).site_data.read([*sections_of(user), DIRECTORY])
+    directory = Directory(sections.pop(DIRECTORY, b""))
     lessons = _count_lessons(user, settings)
     if not (sections or lessons) and (
         "@" in user or not any(History(settings, user).search(Query()))
@@ -126,6 +153,7 @@ def show_user(address: str, settings: Settings) -> User:
         sent.count(MESSAGE_ID, day),
         lessons,
         Choices.unpack(sections.get(CHOICES + user, b"")),
+        directory.aliases_of(user),
     )
 
 
@@ -181,7 +209,10 @@ def _erase_site_data(user: str, settings: Settings) -> list[RuleEntry]:
         for section, data in others.items():
             if section.startswith(SENT) and (names := HashedNames(data)).remove(key):
                 new[section] = bytes(names)
-        return new
+        directory = Directory(old.get(DIRECTORY, b""))
+        for name in spellings(user, settings.domain):
+            directory.remove(name)
+        return new | {DIRECTORY: bytes(directory)}
 
     site = Store(settings.model_location).site_data
     site.change(None, edit)

@@ -58,6 +58,9 @@ def test_erasing_leaves_no_byte_of_one_person_and_all_of_another(spamnb, stored)
         "lessons": {"ham": 2, "spam": 0, "held": 0},
         "correspondents": 2,
         "sent_messages": 1,
+        "tag_only": False,
+        "digest": "daily",
+        "aliases": {},
     }
     bo = show_user(BO, settings)
     assert holds(folder, b"adalbert")
@@ -65,7 +68,7 @@ def test_erasing_leaves_no_byte_of_one_person_and_all_of_another(spamnb, stored)
     assert "history: 1" in said
     assert f"allow {ADA}" in said
     assert not holds(folder, b"adalbert")
-    assert show_user(ADA, settings)[2:] == (OwnThresholds(), [], 0, 0, {}, Choices())
+    assert show_user(ADA, settings)[2:] == (OwnThresholds(), [], 0, 0, {}, Choices(), {})
     assert show_user(BO, settings) == bo._replace(correspondents=1)
 
 

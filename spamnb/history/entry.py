@@ -64,6 +64,11 @@ class Entry(NamedTuple):
     def time(self) -> float:
         return self.number // NUMBERS_PER_MICROSECOND / 1e6
 
+    @property
+    def addresses(self) -> list[str]:
+        """The envelope's recipients. In `recipients`, an alias stands once for each reader."""
+        return list(dict.fromkeys(each.address for each in self.recipients))
+
     def seen_by(self, person: str) -> "Entry | None":
         """Their part of it, which tells nothing of other recipients or of their rules."""
         theirs = [each for each in self.recipients if each.person == person]

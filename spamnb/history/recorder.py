@@ -64,19 +64,11 @@ def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
     evidence = None if event.evidence is None or event.evidence.fault else event.evidence
     head = (event.evidence and event.evidence.head) or read_head(event.header)
     sender, charset = _sender_and_charset(event, settings)
-    decision, lesson = _decision(event.result), _lesson(evidence)
-    alone = [event.result] * len(envelope.recipients)
-    if len(alone) > 1 and evidence and judge:
-        alone = judge.decide_each(evidence, envelope)
-    recipients = []
-    for address, own in dict(zip(envelope.recipients, map(_decision, alone), strict=True)).items():
-        address = _kept(address)
-        name = person(address, settings.domain)
-        recipients.append(Recipient(address, name, None if own == decision else own))
+    lesson = _lesson(evidence)
     entry = Entry(
         event.number,
-        decision,
-        tuple(recipients),
+        _decision(event.result),
+        _recipients(event, evidence, settings, judge),
         _kept(sender.message_id),
         _queue_ids(event, head),
         _kept(sender.address),
@@ -94,6 +86,28 @@ def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
         lesson.fingerprint.hex() if lesson else "",
     )
     return to_row(entry, pack([lesson]) if lesson else b"")
+
+
+def _recipients(
+    event: Event, evidence: Evidence | None, settings: Settings, judge: Judge | None
+) -> tuple[Recipient, ...]:
+    """One for each person behind each address."""
+    envelope, shared = event.envelope, _decision(event.result)
+    if judge:
+        people = [each.readers for each in judge.addressees(envelope)]
+    else:
+        people = [(person(each, settings.domain),) for each in envelope.recipients]
+    alone = [dict.fromkeys(names, event.result) for names in people]
+    if judge and evidence and sum(map(len, people)) > 1:
+        alone = judge.decide_alone(evidence, envelope)
+    recipients = []
+    for address, results in dict(zip(envelope.recipients, alone, strict=True)).items():
+        for name, result in results.items():
+            own = _decision(result)
+            recipients.append(
+                Recipient(_kept(address), _kept(name), None if own == shared else own)
+            )
+    return tuple(recipients)
 
 
 def _kept(text: str) -> str:

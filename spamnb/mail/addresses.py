@@ -232,10 +232,22 @@ def normal_address(address: str) -> str:
     return f"{local.lower()}@{normal_domain(domain)}" if at else domain.lower()
 
 
+def full_address(name: str, domains: Sequence[str]) -> str:
+    """The first domain completes a bare name."""
+    address = normal_address(name)
+    local, at, domain = address.rpartition("@")
+    if at:
+        return address if domain else local
+    return f"{address}@{domains[0]}" if domains and address else address
+
+
+def without_tag(address: str, delimiters: str = "+") -> str:
+    local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
+    for delimiter in delimiters:
+        local = local.partition(delimiter)[0] or local
+    return f"{local}{at}{domain}"
+
+
 def person(name: str, domains: Sequence[str] = ()) -> str:
-    """Whom an account or a recipient stands for. The first domain completes a bare name."""
-    local, at, domain = normal_address(name).rpartition("@")
-    if not at:
-        local, domain = domain, domains[0] if domains and domain else ""
-    local = local.partition("+")[0] or local
-    return f"{local}@{domain}" if domain else local
+    """Whom an account or a sender stands for. For a recipient, ask the site's directory."""
+    return without_tag(full_address(name, domains))

@@ -15,6 +15,8 @@ from spamnb.regex import regex
 RESULTS = "Authentication-Results"
 # After the prefix, the name of the header that says what the DNS lists answered.
 LISTS = "Lists"
+# And of the one that says for whom spam is to stay in the inbox.
+TAG_ONLY = "Tag-Only"
 MAX_LINE = 998  # RFC 5322 2.1.1
 MAX_SUBJECTS = 1000  # One is allowed. Tagging a million would take seconds.
 

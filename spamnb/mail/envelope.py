@@ -20,6 +20,8 @@ class Envelope(NamedTuple):
     """The name under which that client authenticated."""
     anonymous: bool = False
     """The mail server says that the client did not authenticate, as it does to a milter."""
+    expanded: tuple[tuple[str, str], ...] = ()
+    """Recipients that the mail server put in place of an alias, each with that alias (ORCPT)."""
 
 
 def make_envelope(

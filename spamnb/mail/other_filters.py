@@ -7,7 +7,7 @@ it is taken off is part of the stored format.
 import re
 from base64 import b64encode
 
-from spamnb.mail.edits import tag_on_the_wire
+from spamnb.mail.edits import TAG_ONLY, tag_on_the_wire
 from spamnb.mail.fields import ENCODED_WORD, Head, decode_field
 from spamnb.regex import regex
 
@@ -77,12 +77,19 @@ def other_verdict(head: Head) -> str | None:
     return None
 
 
+def is_tag_only(head: Head, prefix: bytes) -> bool:
+    """Whether spamnb had it left in somebody's inbox, though it is spam."""
+    return b"%b-%b" % (prefix, TAG_ONLY.lower().encode()) in head.first
+
+
 def said_under(head: Head, prefix: bytes) -> tuple[str, float] | None:
     """The verdict and the score in headers like SpamAssassin's, whose names start so."""
     flag, status, verdict, number, level = (
         head.first.get(b"%b-%b" % (prefix, name), b"").strip().lower()
         for name in (b"flag", b"status", b"verdict", b"score", b"level")
     )
+    if is_tag_only(head, prefix):
+        flag = b""
     if not (said := flag or status or verdict):
         return None
     score = _STATED_SCORE.search(status) or _STATED_SCORE.match(number)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from spamnb.mail.authentication import without_comments
 from spamnb.mail.envelope import read_ip_address
+from spamnb.mail.fields import Head
 from spamnb.regex import regex
 
 MAX_BYTES = 2048
@@ -32,6 +33,10 @@ _RECEIVER = regex(r" by ([^\s;]++)(?: via \S++)?(?: with ([^\s;]++))?")
 # RFC 3848 and RFC 6531 4.3. That of LMTP is a server's login, not a user's.
 _SIGNED_IN = regex(r"(?:e|utf8)smtps?a")
 _ACCOUNT = regex(r"\(authenticated sender: ([^\s()]++)\) by ")
+# The client chooses much of the field, but not its end.
+_RECIPIENT = regex(rb"\sid\s++[^\s;]++\s++for\s++<?([^\s<>;]{1,320})>?;[^;<>]*+\Z")
+_DELIVERY_FIELDS = b"delivered-to", b"x-original-to", b"envelope-to"
+MOST_OWN_HOPS = 10
 
 
 class Hop(NamedTuple):
@@ -65,6 +70,29 @@ def unpadded(received: bytes) -> bytes:
     half = LONGEST_WORD // 2
     words = b"".join(pieces).split()
     return b" ".join(w if len(w) <= LONGEST_WORD else w[:half] + b"?" + w[-half:] for w in words)
+
+
+def delivered_for(head: Head) -> list[str]:
+    """The mailbox that a message was delivered to, or "", and the addresses that led there.
+
+    They are taken only from what this host wrote. That ends with the hop that took the message in.
+    """
+    found, hops = [""], 0
+    for name, value in head.fields:
+        if name in _DELIVERY_FIELDS:
+            found.append(value.strip()[:LONGEST_WORD].decode(errors="replace"))
+            if name == b"delivered-to" and not found[0]:
+                found[0] = found[-1]
+        elif name == b"received":
+            if recipient := _RECIPIENT.search(value[-MAX_BYTES:]):
+                found.append(recipient[1].decode(errors="replace"))
+            hop, hops = read_hop(value), hops + 1
+            is_loopback = hop.client == "::1" or hop.client.startswith("127.")
+            is_passed_on = "lmtp" in hop.protocol or (is_loopback and not hop.signed_in)
+            if not is_passed_on or hops == MOST_OWN_HOPS:
+                break
+    # With no hop at all, the sender may have written every field.
+    return found if hops else [""]
 
 
 def read_hop(received: bytes) -> Hop:

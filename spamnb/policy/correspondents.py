@@ -4,14 +4,15 @@ Only `remember` does I/O, and raises SpamnbError.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from spamnb.mail.addresses import domain_of, person, read_mailboxes
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import read_head
+from spamnb.policy.directory import Tie, Usage
 from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of, today
-from spamnb.policy.site_data import SENT, sent_section
+from spamnb.policy.site_data import SENT, learn_addresses, sent_section
 from spamnb.reading.sender.impostors import site_of
 from spamnb.reading.sender.record import Sender, read_sender
 from spamnb.settings import Settings
@@ -34,8 +35,9 @@ class Sent(NamedTuple):
 
     sections: tuple[str, ...]
     keys: tuple[int, ...]
+    account: str = ""
     alias: str = ""
-    """The section of another address of the site that was in From. Replies are sent to that."""
+    """Another address of the site that was in From. Replies are sent to that."""
 
 
 def sent_mail(message: bytes, account: str, settings: Settings) -> Sent | None:
@@ -60,23 +62,23 @@ def sent_by(sender: Sender, envelope: Envelope, settings: Settings) -> Sent | No
     if sender.message_id:
         keys.append(key_of(MESSAGE_ID, sender.message_id))
     is_alias = author not in users and domain_of(author) in settings.domain
-    alias = sent_section(author) if is_alias else ""
-    return Sent(tuple(map(sent_section, users)), tuple(keys), alias) if users and keys else None
+    sections = tuple(map(sent_section, users))
+    return Sent(sections, tuple(keys), user, author if is_alias else "") if users and keys else None
 
 
 def remember(sents: Iterable[Sent], settings: Settings) -> int:
     """Store what these teach, and return how many correspondents were new."""
-    return store_sent(sents, Store(settings.model_location).site_data, today())
+    return store_sent(list(sents), Store(settings.model_location).site_data, today())
 
 
-def store_sent(sents: Iterable[Sent], store: SiteStore, day: int) -> int:
+def store_sent(sents: Collection[Sent], store: SiteStore, day: int) -> int:
     keys: defaultdict[str, set[int]] = defaultdict(set)
     for sent in sents:
         for section in sent.sections:
             keys[section].update(sent.keys)
         # Not the recipients: a user may write any colleague's address in From.
         if sent.alias and (ids := [key for key in sent.keys if key & 1 == MESSAGE_ID]):
-            keys[sent.alias].update(ids)
+            keys[sent_section(sent.alias)].update(ids)
     new: set[int] = set()
     sweep_is_due = False
     earliest = latest = day
@@ -103,6 +105,8 @@ def store_sent(sents: Iterable[Sent], store: SiteStore, day: int) -> int:
             names.expire(earliest, latest)
         return {**_packed(every), SWEPT: b"%d" % earliest}
 
+    known = (sent for sent in sents if "@" in sent.account)
+    learn_addresses({Usage(each.account, each.alias, Tie(written=day)) for each in known}, store)
     if keys:
         store.change([*keys, SWEPT, CLOCK], add)
     if sweep_is_due:

@@ -3,13 +3,13 @@
 It is pure, and cheap. docs/rules.md gives the steps in order.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from spamnb.mail.envelope import Envelope
 from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of
-from spamnb.policy.result import Result, Verdict
+from spamnb.policy.result import EVERYONE, Result, Verdict
 from spamnb.policy.rules import LIST, HashedSender, Rule
 from spamnb.policy.site_data import Profile, Thresholds
 from spamnb.policy.standing import Standing
@@ -17,7 +17,7 @@ from spamnb.reading.sender.keys import is_own_list
 from spamnb.reasons import ALLOW_WITHHELD, DISGUISED_FILE, RULINGS, STANDINGS
 from spamnb.scoring.evidence import Evidence, Reason, probability_of
 
-HAM, UNSURE, SPAM = _MOST_LENIENT_FIRST = Verdict.HAM, Verdict.UNSURE, Verdict.SPAM
+HAM, UNSURE, SPAM = Verdict.HAM, Verdict.UNSURE, Verdict.SPAM
 # As in SpamAssassin.
 GTUBE_SCORE = 1000.0
 # A threshold may be any number, but a score must stay one that can be counted in tenths.
@@ -29,7 +29,10 @@ Ruled = tuple[Verdict, str]
 """A verdict that does not come from the points, and the name of its ruling in `RULINGS`."""
 GTUBE = SPAM, "gtube"
 DMARC_POLICY = SPAM, "dmarc-policy"
-NO_RULE = None, False
+
+
+def _leniency(result: Result) -> tuple[bool, bool, float]:
+    return result.verdict is not HAM, result.verdict is SPAM, result.score or 0.0
 
 
 class Case(NamedTuple):
@@ -47,7 +50,7 @@ class Case(NamedTuple):
         if self.evidence.fault:
             return Result.unscored(self.evidence.fault, self.evidence.model)
         thresholds = profile.thresholds.over(self.site) if profile.thresholds else self.site
-        rule, is_withheld = self._rule(profile) if profile.rules or profile.site_rules else NO_RULE
+        rule, is_withheld = self._rule(profile)
         ruling = self._ruling(names, rule)
         standing = None
         if names and ruling in (None, DMARC_POLICY):
@@ -66,6 +69,8 @@ class Case(NamedTuple):
         elif not (ruling or standing or self.evidence.known_language):
             ruling = UNSURE, "unknown-language"
         result = self._result(ruling, thresholds, standing)
+        if result.verdict is SPAM and profile.choices and profile.choices.tag_only:
+            result = replace(result, tag_only=EVERYONE)
         if not is_withheld:
             return result
         # Whoever made the rule must see why it did nothing. The deciding step stays last.
@@ -73,19 +78,27 @@ class Case(NamedTuple):
         reasons = *result.reasons[:own], Reason(ALLOW_WITHHELD, 0.0), *result.reasons[own:]
         return replace(result, reasons=reasons)
 
-    def share(self, results: Sequence[Result], anybodys: Result) -> Result:
-        """The most lenient of several verdicts, in words that show nothing of any recipient."""
+    def share(self, results: Mapping[str, Result], anybodys: Result | None) -> Result:
+        """The most lenient of several people's verdicts.
+
+        With the verdict for anybody, it is put in words that show nothing of any recipient.
+        """
+        lenient = min(results.values(), key=_leniency)
         if self.evidence.fault:
-            return anybodys
-        verdict = min((result.verdict for result in results), key=_MOST_LENIENT_FIRST.index)
-        if verdict is not anybodys.verdict:
-            anybodys = self._result((verdict, "policy"), self.site)
+            return lenient
+        shared = anybodys or lenient
+        if shared.verdict is not lenient.verdict:
+            shared = self._result((lenient.verdict, "policy"), self.site)
+        if lenient.verdict is not SPAM:
+            return replace(shared, may_reject=False)
         # Nor may a shared score that is above somebody's own get their mail refused.
-        score = anybodys.score or 0.0
-        may_reject = verdict is SPAM and all(
-            each.may_reject and (each.score or 0.0) >= score for each in results
+        score = shared.score or 0.0
+        may_reject = all(
+            each.may_reject and (each.score or 0.0) >= score for each in results.values()
         )
-        return replace(anybodys, may_reject=may_reject)
+        tagged = tuple(sorted(name for name, each in results.items() if each.tag_only))
+        tagged = EVERYONE if len(tagged) == len(results) else tagged
+        return replace(shared, may_reject=may_reject, tag_only=tagged)
 
     def _ruling(self, names: Sequence[str], rule: Rule | None) -> Ruled | None:
         evidence, sender, memory = self.evidence, self.evidence.sender, self.standing.memory
@@ -106,8 +119,12 @@ class Case(NamedTuple):
     def _rule(self, profile: Profile) -> tuple[Rule | None, bool]:
         """The rule that decides, and whether there is none only for want of a proof."""
         sender, is_withheld = self.evidence.sender, False
+        if not (
+            books := list(filter(None, (profile.rules, profile.alias_rules, profile.site_rules)))
+        ):
+            return None, False
         hashed = [HashedSender(each, sender.list_id) for each in (sender.address, *sender.others)]
-        for rules in filter(None, (profile.rules, profile.site_rules)):
+        for rules in books:
             if found := [rule for each in hashed for rule in rules.matching(each)]:
                 if holding := list(filter(self._holds, found)):
                     return max(holding, key=Rule.rank), False
@@ -153,7 +170,9 @@ class Case(NamedTuple):
             if ruling is GTUBE:
                 score, text = max(GTUBE_SCORE, thresholds.spam_score), brief
             elif ruled is not verdict:
-                score, text = thresholds.score_standing_for(ruled), brief
+                # Nothing files a user's own mail by its score, and a hacked account must show.
+                is_own = name == "authenticated-user"
+                score, text = score if is_own else thresholds.score_standing_for(ruled), brief
             verdict, score = ruled, max(-FURTHEST_SCORE, min(score, FURTHEST_SCORE))
             reasons += (Reason(name, score - evidence.score),)
         elif standing:

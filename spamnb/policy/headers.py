@@ -3,24 +3,28 @@
 import math
 from collections.abc import Sequence
 
-from spamnb.mail.edits import Edits
-from spamnb.policy.result import Result, Verdict
+from spamnb.mail.edits import TAG_ONLY, Edits
+from spamnb.policy.result import EVERYONE, Result, Verdict
 from spamnb.scoring.evidence import Reason
 from spamnb.settings import Settings
 
 MAX_STARS = 50
+LONGEST_VALUE = 900
 MAX_REASON = 200
 # So many fit on one line of a header.
 MAX_REASONS = 20
+USUAL_TAG = "[SPAM]"
 
 
 def edits_for(result: Result, settings: Settings) -> Edits:
     """The first four headers follow SpamAssassin, so that people's rules keep working."""
     spam = result.verdict is Verdict.SPAM
+    # Then no rule may file it, whoever wrote that, and its reader has only the subject to go by.
+    stays = result.tag_only == EVERYONE
     score = format_score(result.score)
     required = format_required(settings, result)
     values = {
-        "Flag": "YES" if spam else "NO",
+        "Flag": "YES" if spam and not stays else "NO",
         "Status": f"{'Yes' if spam else 'No'}, score={score} required={required}",
         "Score": score,
         "Level": "*" * min(int(result.score or 0), MAX_STARS),
@@ -28,11 +32,13 @@ def edits_for(result: Result, settings: Settings) -> Edits:
     }
     if result.reasons:
         values["Reasons"] = _reasons(result.reasons, score)
+    if result.tag_only:
+        values[TAG_ONLY] = EVERYONE[0] if stays else _addresses(result.tag_only)
     prefix = settings.header_prefix
     return Edits(
         add=tuple((f"{prefix}-{name}", value) for name, value in values.items()),
         remove_prefix=prefix,
-        subject_tag=settings.subject_tag if spam else None,
+        subject_tag=(settings.subject_tag or (USUAL_TAG if stays else None)) if spam else None,
     )
 
 
@@ -62,6 +68,12 @@ def format_required(settings: Settings, result: Result | None = None) -> str:
     """The recipient's threshold for spam, with one decimal or as many as it was given."""
     own = result.spam_score if result else None
     return str(float(settings.spam_score if own is None else own))
+
+
+def _addresses(people: Sequence[str]) -> str:
+    """As many as fit on a line. They are stored names, which hold no space or control."""
+    text = " ".join(f"<{name}>" for name in people)
+    return text if len(text) <= LONGEST_VALUE else text[: text.rfind(" ", 0, LONGEST_VALUE)]
 
 
 def _reasons(reasons: Sequence[Reason], score: str) -> str:

@@ -9,6 +9,7 @@ STARTER_NOTICE = (
     "the starter model is answering, and it misses much of today's spam; "
     "teach your own with: spamnb train --mailbox PATH (or --ham PATH --spam PATH)"
 )
+EVERYONE = ("all",)
 
 
 class Verdict(StrEnum):
@@ -35,6 +36,8 @@ class Result:
     """The recipient's own threshold for spam, if they have one."""
     may_reject: bool = True
     """False if the message must be delivered whatever its score."""
+    tag_only: tuple[str, ...] = ()
+    """The recipients for whom this spam stays in the inbox, marked. `EVERYONE` if that is all."""
 
     @classmethod
     def unscored(cls, reason: str, model: ModelName | None = None) -> "Result":

@@ -1,6 +1,6 @@
 """The site data as a judge sees it: the names of its sections, and a copy that follows the store.
 
-Nothing here raises. When the store cannot be read, the last good copy serves: see `problem`.
+`SiteData` never raises. When the store cannot be read, the last good copy serves: see `problem`.
 """
 
 import json
@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 from spamnb.blake2 import blake2b
 from spamnb.errors import ModelError
+from spamnb.policy.directory import Directory, Usage
 from spamnb.policy.hashed_names import HashedNames
 from spamnb.policy.result import Verdict
 from spamnb.policy.rules import Rules
 from spamnb.store.kind import LastGood
-from spamnb.store.site_data import Revision, SiteStore
+from spamnb.store.site_data import Revision, Sections, SiteStore
 
 # The step in which scores are printed.
 TENTH = 0.1
@@ -73,9 +74,11 @@ class Choices(NamedTuple):
 
 
 DIGESTS = "daily", "weekly", "off"
+USUAL_DIGEST = "daily"
 
 # A section's name is one of these, and then whose it is.
 RULES, THRESHOLDS, CHOICES, SENT = "rules:", "thresholds:", "choices:", "sent:"
+DIRECTORY = "directory:"
 SITE = ""
 """In place of a user."""
 SECONDS_BETWEEN_TRIES = 5
@@ -85,7 +88,9 @@ _READERS: dict[str, Callable[[bytes], Any]] = {
     THRESHOLDS: OwnThresholds.unpack,
     CHOICES: Choices.unpack,
     SENT: HashedNames,
+    DIRECTORY: Directory,
 }
+_NOBODY = Directory()
 
 
 def sent_section(user: str) -> str:
@@ -105,6 +110,22 @@ def spellings(user: str, domains: Sequence[str]) -> tuple[str, ...]:
     return (user,) if user else ()
 
 
+def change_directory(change: Callable[[Directory], object], store: SiteStore) -> None:
+    """Raises SpamnbError. `change` may be called again."""
+
+    def edit(old: Sections) -> Sections:
+        directory = Directory(old.get(DIRECTORY, b""))
+        change(directory)
+        return {DIRECTORY: bytes(directory)}
+
+    store.change([DIRECTORY], edit)
+
+
+def learn_addresses(uses: Collection[Usage], store: SiteStore) -> None:
+    if uses:
+        change_directory(lambda directory: directory.learn(uses), store)
+
+
 class Profile(NamedTuple):
     """What the site data has for one recipient. None is for what it lacks."""
 
@@ -113,6 +134,8 @@ class Profile(NamedTuple):
     thresholds: OwnThresholds | None = None
     sent: HashedNames | None = None
     choices: Choices | None = None
+    alias_rules: Rules | None = None
+    """Those that were made for the alias through which the message came."""
 
 
 class SiteData(LastGood):
@@ -131,11 +154,18 @@ class SiteData(LastGood):
         """False while there may be rules that were never read."""
         return self._revision is not None or not self.problem
 
+    def directory(self) -> Directory:
+        if self._on_demand:
+            self._fetch((DIRECTORY, RULES))
+        return self._sections.get(DIRECTORY) or _NOBODY
+
+    def is_set_up(self, user: str) -> bool:
+        return any(each is not None for each in self.profile(user)[1:])
+
     def profile(self, user: str) -> Profile:
-        if self._on_demand and time.monotonic() >= self._next_try:
+        if self._on_demand:
             # No store could be asked for a name that is not text.
-            names = (RULES, *sections_of(user)) if user and user.isprintable() else (RULES,)
-            self._fetch([name for name in names if name not in self._sections])
+            self._fetch((RULES, *sections_of(user)) if user and user.isprintable() else (RULES,))
         section = self._sections.get
         if not (user and self._sections):
             return Profile(section(RULES))
@@ -173,11 +203,13 @@ class SiteData(LastGood):
             self._sections = kept | _unpacked(sections)
         self._revision = revision
 
-    def _fetch(self, names: Collection[str]) -> None:
+    def _fetch(self, wanted: Collection[str]) -> None:
+        names = [name for name in wanted if name not in self._sections]
+
         def read() -> None:
             self._sections |= dict.fromkeys(names) | _unpacked(self.store.read(names))
 
-        if names and not self.attempt(read):
+        if names and time.monotonic() >= self._next_try and not self.attempt(read):
             self._next_try = time.monotonic() + SECONDS_BETWEEN_TRIES
 
 

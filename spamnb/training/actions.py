@@ -103,7 +103,7 @@ class Actions:
             checkpoint.note_sighting(key_of(known_by), now)
         if is_out_of_place(verdict):
             self._rescues.filed += label == "spam"
-            if is_inbox(folder.name) and not (lesson or last):
+            if is_inbox(folder.name) and not (lesson or last or verdict.tag_only):
                 self._rescues.found[message.source] = seen
                 self._if_rescued[key_of(known_by)] = now._replace(moved=True)
                 return Teaching("ham", deliberate=True)

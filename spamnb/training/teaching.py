@@ -7,7 +7,7 @@ put it teaches only weakly, since a filter that believes its own verdicts harden
 from typing import NamedTuple
 
 from spamnb.mail.fields import Head
-from spamnb.mail.other_filters import other_verdict, said_under
+from spamnb.mail.other_filters import is_tag_only, other_verdict, said_under
 from spamnb.mailboxes.base import FolderEntry
 from spamnb.regex import regex
 from spamnb.settings import Settings
@@ -37,6 +37,8 @@ class EarlierVerdict(NamedTuple):
     flagged_by_other: bool = False
     passed_by_own_model: bool = False
     """The site's own model called it ham, and not the starter, which misses much."""
+    tag_only: bool = False
+    """It may lie in the inbox though it is flagged, and nobody rescued it."""
 
     @property
     def basis(self) -> Basis:
@@ -93,6 +95,7 @@ def read_verdict(head: Head, settings: Settings, in_junk: bool) -> EarlierVerdic
         passed_by_own_model=any(
             each.startswith(b"ham") and b"model=starter" not in each for each in signed.values()
         ),
+        tag_only=is_tag_only(head, own),
     )
 
 

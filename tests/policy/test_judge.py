@@ -240,7 +240,7 @@ def test_correspondents_and_replies(site):
     for message_id, ruling in (("1", "-5 reply"), ("2", "spam")):
         reply = mail("spam", FAILS, f"In-Reply-To: <{message_id}@firm.example>")
         assert (site.ruling(reply, ADA), site.ruling(reply, BO)) == (ruling, "spam")
-    assert not any(text in site.file.read_bytes() for text in (b"shop.example", b"firm.example"))
+    assert not any(text in site.file.read_bytes() for text in (b"shop.example", b"1@firm"))
 
 
 @pytest.mark.parametrize("field", ["Auto-Submitted: auto-replied", "Return-Path: <>"])

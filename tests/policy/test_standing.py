@@ -180,12 +180,12 @@ def test_junking_ends_the_credit_of_a_message_id_for_the_whole_domain(office):
     assert (office.step(reply, author="b@evil.example"), office.step(reply)) == (None, "-5 reply")
 
 
-def test_a_reply_to_the_alias_that_wrote_is_known_but_its_correspondents_are_not(office):
+def test_a_reply_to_the_alias_that_wrote_is_known(office):
     office.wrote(0, sent().replace(ADA.encode(), b"sales@firm.example"))
     failed = *checked("dmarc=fail header.from=firm.example"), TALK, "Message-ID: <1@firm.example>"
     assert office.step(*failed, author="sales@firm.example") is None
     assert office.step("In-Reply-To: <1@firm.example>", to="sales@firm.example") == "-5 reply"
-    assert office.step(to="sales@firm.example") is None
+    assert office.step(to="sales@firm.example") == "-5 correspondent"
 
 
 def test_a_site_that_stops_checking_keeps_its_allow_rules(office):
