@@ -37,14 +37,14 @@ def newest_heads(roots: Sequence[str]) -> Iterator[Head]:
     folders = (each for account in find_accounts(roots, lambda _: None) for each in account.folders)
     inboxes = (each for each in folders if _is_inbox(each))
     for inbox in islice(inboxes, MOST_INBOXES):
-        yield from map(read_head, _newest(inbox))
+        yield from map(read_head, newest(inbox))
 
 
 def _is_inbox(folder: Folder) -> bool:
     return folder.name.upper() == "INBOX"
 
 
-def _newest(inbox: Folder) -> Iterator[bytes]:
+def newest(inbox: Folder) -> Iterator[bytes]:
     if isinstance(inbox, Maildir):
         # The name of a file starts with the time of its delivery.
         lines = nlargest(NEWEST_OF_EACH, inbox.listing(lambda _: None), key=os.path.basename)

@@ -7,7 +7,7 @@ it should.
 import json
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from io import BufferedRWPair
 from typing import Any, Literal, NamedTuple
@@ -16,6 +16,7 @@ from spamnb.scoring.scorer import GTUBE
 from spamnb.server.addresses import Address
 
 SECONDS = 20
+MOST_NAMED = 30
 _SENDER = b"doctor@spamnb.invalid"
 _HEADERS = ((b"From", b"<%b>" % _SENDER), (b"Subject", b"A test by spamnb doctor"))
 TEST_MESSAGE = b"".join(b"%b: %b\r\n" % header for header in _HEADERS) + b"\r\n" + GTUBE + b"\r\n"
@@ -42,6 +43,11 @@ def warning(check: str, detail: str, mend: str | None = None) -> Finding:
 
 def failed(check: str, detail: str, mend: str) -> Finding:
     return Finding(check, "failed", detail, mend)
+
+
+def named(names: Sequence[str]) -> str:
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 @contextmanager

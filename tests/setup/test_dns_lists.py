@@ -40,7 +40,7 @@ def test_lists_are_offered_at_a_terminal_and_the_key_is_never_shown(host):
     with host.network(), DnsServer({}, records) as dns:
         command = f"spamnb setup --resolver {dns.address} --spamhaus-key {KEY}"
         terminal = f"import pty; pty.spawn({command.split()})"
-        answers = "y\nspamhaus\nspamhaus-zen, surbl\ny\n"
+        answers = "y\nspamhaus\nspamhaus-zen, surbl\n\ny\n"
         printed = host.run(f'python3 -c "{terminal}"', stdin=answers)
         assert "non-commercial" in printed and "expected spamhaus-zen" in printed
         config = host.path(CONFIG)

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,11 @@ from spamnb.cli.commands.doctor import show
 from spamnb.cli.options import SettingsSource, with_settings
 from spamnb.cli.output.terminal import say, say_table, warn, without_passwords
 from spamnb.errors import InputError
+from spamnb.printable import printable
 from spamnb.settings import DECLARED, Use, load_settings, without_keys
 
 if TYPE_CHECKING:
+    from spamnb.setup.names import Person
     from spamnb.setup.plan import SetupPlan
 
 # In the config's diff. A long word in any other line may be a key.
@@ -24,27 +27,31 @@ _SETS_NO_KEY = re.compile(r".\s*(?!dns_list|spamhaus_key)\w+\s*=")
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
-@click.option("--yes", is_flag=True, help="Do not ask before making the changes.")
+@click.option("--yes", is_flag=True, help="Ask nothing, and make the changes.")
 @click.option("--undo", is_flag=True, help="Take spamnb out again. The model stays.")
 @click.option(
     "--trial/--no-trial",
     default=None,
     help="Only add headers, and change no delivery. Default: if another spam filter runs.",
 )
-@with_settings(Use.MODEL | Use.PEOPLE | Use.DNS)
+@with_settings(Use.MODEL | Use.PEOPLE | Use.SENDERS)
 def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: bool | None) -> None:
     """Put spamnb into this host's Postfix and Dovecot.
 
-    It offers the DNS lists, shows its plan and asks. Then it makes the account, the config and the
-    services, learns from the mailboxes, and runs `doctor`. If a step fails, all is put back.
+    It offers the DNS lists and names to protect, shows its plan and asks. Then it makes the
+    account, the config and the services, learns from the mailboxes, and runs `doctor`. If a step
+    fails, all is put back.
 
     \b
       sudo spamnb setup --dry-run
       sudo spamnb setup
+      sudo spamnb setup --yes --protected-name 'Ada King <ada@example.org>'
       sudo spamnb setup --undo
     """
-    from spamnb.setup import install
+    from spamnb.policy.site_data import Choices
+    from spamnb.setup import install, office
     from spamnb.setup.plan import plan_setup, plan_undo
+    from spamnb.users import set_choices
 
     if os.geteuid() != 0:
         raise InputError("only root can read and change the mail servers: sudo spamnb setup")
@@ -56,12 +63,11 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
         say("`spamnb setup` has not been run here, so there is nothing to undo.")
         return
     # A script that pipes in one answer must not meet a second question.
-    may_ask = not (yes or dry_run) and sys.stdin and sys.stdin.isatty()
-    if plan.offers_lists and may_ask:
-        chosen = _choose_lists(has_key=bool(source.flags["spamhaus_key"]))
-        plan = (
-            plan_setup({**source.flags, **chosen}, source.named_config, trial) if chosen else plan
-        )
+    may_ask = not (yes or dry_run or undo) and sys.stdin and sys.stdin.isatty()
+    if may_ask and (chosen := _ask(plan, has_key=bool(source.flags["spamhaus_key"]))):
+        plan = plan_setup({**source.flags, **chosen}, source.named_config, trial)
+    settings = None if undo else office.planned_settings(plan)
+    tag_only = office.complete(plan, settings) if settings else []
     _say_plan(plan)
     if dry_run:
         return
@@ -71,10 +77,63 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
             sys.exit(1)
         sys.stdout.flush()
         (install.uninstall if undo else install.install)(plan, warn)
-    if undo:
+    if not settings:
         _say_undone()
-    else:
-        _finish(plan)
+        return
+    for user in tag_only:
+        set_choices(user, Choices(tag_only=True), settings)
+    _finish(plan)
+
+
+def _ask(plan: "SetupPlan", has_key: bool) -> dict[str, object]:
+    """The settings that only the postmaster knows."""
+    from spamnb.setup import names, office
+    from spamnb.setup.dovecot import Dovecot, survey_accounts
+
+    chosen = _choose_lists(has_key) if plan.offers_lists else {}
+    settings = office.planned_settings(plan)
+    if not settings.protected_name:
+        accounts = survey_accounts(Dovecot(without_spamnb=True))
+        if protected := _choose_names(names.candidates(accounts, settings.domain)):
+            chosen["protected_name"] = protected
+    return chosen
+
+
+def _choose_names(people: list["Person"]) -> list[str]:
+    from spamnb.setup.names import OFFER, Person, addresses_under, check_name
+
+    say()
+    for line in textwrap.wrap(OFFER, 96):
+        say(line)
+    offered = {str(number): each for number, each in enumerate(people, 1)}
+    rows = [(number, name, ", ".join(own)) for number, (name, own) in offered.items()]
+    say_table(rows, left=(1, 2), indent="  ")
+
+    def picked(answer: str) -> list[str]:
+        items = [" ".join(each.split()) for each in re.findall(r"\d+|[^\d\s,][^,]*", answer)]
+        for number in (each for each in items if each.isdigit() and each not in offered):
+            raise ValueError(f"nobody in the list has the number {number}")
+        return [offered[each].name if each in offered else check_name(each) for each in items]
+
+    protected: list[str] = []
+    how = "Numbers or full names" if people else "Full names"
+    for name in dict.fromkeys(_prompt(f"{how} to protect, with commas, or Enter for none", picked)):
+        known = addresses_under(name, people)
+        say()
+        question = f"All addresses of {name}, private ones too, or Enter to leave the name out"
+        if known:
+            say(f"{name} writes from {', '.join(known)}. Mail from any other address will be spam.")
+            question = "Private or other addresses, or Enter for none"
+        protected += _prompt(question, Person(name, known).as_settings)
+    return protected
+
+
+def _prompt(question: str, read: Callable[[str], list[str]]) -> list[str]:
+    while True:
+        try:
+            return read(click.prompt(printable(question), default="", show_default=False))
+        except ValueError as error:
+            warn(str(error))
 
 
 def _choose_lists(has_key: bool) -> dict[str, object]:
@@ -114,8 +173,12 @@ def _say_plan(plan: "SetupPlan") -> None:
         say("spamnb is set up already, and there is nothing to change.")
     for note in plan.notes:
         say()
-        for line in textwrap.wrap(note, 96, break_on_hyphens=False):
+        # A command stays on one line, to be copied.
+        words, *commands = note.split("\n")
+        for line in textwrap.wrap(words, 96, break_on_hyphens=False):
             say(line)
+        for command in commands:
+            say(f"  {command}")
     say()
 
 
