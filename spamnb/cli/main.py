@@ -25,6 +25,8 @@ COMMANDS = (
     "score",
     "filter",
     "sort",
+    "release",
+    "move",
     "rule",
     "user",
     "status",

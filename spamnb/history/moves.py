@@ -19,7 +19,7 @@ is true of it. A request teaches nothing: call `History.teach` too. Methods rais
 import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from spamnb.errors import ModelError
@@ -156,8 +156,8 @@ class Moves:
     def request(self, entry: Entry, to: Place) -> list[Status]:
         """It replaces any earlier request about the message. What is impossible is noted too."""
         people = self._people(entry)
-        beats = self._beats(people)
-        marked_only = self._tag_only(people) if to == "junk" and self._person is None else ()
+        beats = self.beats(people)
+        marked_only = self.tag_only(people) if to == "junk" and self._person is None else ()
         moves = []
         for name in people:
             move = new_move(entry, name, to, "correction", beats)
@@ -196,7 +196,7 @@ class Moves:
     def of(self, entries: Iterable[Entry]) -> dict[int, list[Status]]:
         wanted = [(entry, self._people(entry)) for entry in entries]
         people = {name for _, names in wanted for name in names}
-        known, beats = self.read(people), self._beats(people)
+        known, beats = self.read(people), self.beats(people)
         found = defaultdict(list)
         for entry, names in wanted:
             for move in filter(None, (known.get((name, entry.fingerprint)) for name in names)):
@@ -274,10 +274,10 @@ class Moves:
         names = dict.fromkeys(each.person for each in entry.recipients)
         return [name for name in names if name and self._person in (None, name)]
 
-    def _beats(self, people: Iterable[str]) -> dict[str, Beat]:
+    def beats(self, people: Iterable[str]) -> dict[str, Beat]:
         return beats_in(self._store.read([MOVER + name for name in (DOVECOT, *people)]))
 
-    def _tag_only(self, people: list[str]) -> set[str]:
+    def tag_only(self, people: Collection[str]) -> set[str]:
         chosen = self._site.site_data.read([CHOICES, *(CHOICES + name for name in people)])
         return {name for name in people if Choices.unpack(chosen.get(CHOICES + name, b"")).tag_only}
 

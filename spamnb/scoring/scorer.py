@@ -4,7 +4,8 @@ Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 """
 
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 
 from spamnb.errors import ModelError, trace_of
@@ -189,6 +190,13 @@ class Scorer:
             # A fault of ours must not hold up mail. The error's text might quote the message.
             fault = f"internal error ({type(error).__name__})"
             return [Evidence(self.model_name, fault=fault, trace=trace_of(error))]
+
+    def score_again(self, tokens: "array[int]", facts: Collection[str]) -> Evidence:
+        """From what a lesson holds of a message. Without its text, no passage can count."""
+        loaded = self._loaded
+        weigher = loaded.weigher
+        score, reasons = weigher.weigh(weigher.points_of(*weigher.raw_scores([tokens])), facts)
+        return Evidence(loaded.name, score, weigher.calibration, reasons=reasons)
 
     def _sections(self, names: tuple[str, ...]) -> dict[str, bytes]:
         self._must_exist = self._must_exist or self._store.exists()

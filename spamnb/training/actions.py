@@ -19,6 +19,7 @@ from spamnb.settings import Settings
 from spamnb.store.clock import DAY
 from spamnb.store.lesson import Label
 from spamnb.training.checkpoints import Checkpoint, Fate, delivery_key, key_of, place_of
+from spamnb.training.own_moves import OwnMoves
 from spamnb.training.teaching import (
     CLEARLY_SPAM,
     EarlierVerdict,
@@ -51,11 +52,13 @@ class Actions:
         settings: Settings,
         junk: Sequence[Folder],
         unsorted: Collection[str],
+        account: str = "",
     ) -> None:
         """Make it before the checkpoint's folders are gone through."""
         self._checkpoint = checkpoint
         self._settings = settings
         self._unsorted = unsorted
+        self._own_moves = OwnMoves(account, settings)
         self._earlier = list(checkpoint.folders.values())
         self._rescues = Rescues(junk, checkpoint)
         self._if_rescued: dict[str, Sighting] = {}
@@ -86,10 +89,11 @@ class Actions:
                 checkpoint.deliveries.setdefault(delivery, Fate.FOUND_IN_JUNK)
             verdict = _with_sorting(verdict, fate, sorted_here=progress is not None)
         is_plain = not (verdict.ours or verdict.suspect or entry.keyword or entry.answered)
-        if is_plain and not (self._earlier or checkpoint.has_sightings):
+        if is_plain and not (self._earlier or checkpoint.has_sightings or self._own_moves):
             return Teaching(label)
         known_by = fingerprint(message.data, head, settings.subject_tag)
         last = self._last_sighting(known_by, fate)
+        last = self._own_moves.last_sighting(known_by, label, entry.keyword, last)
         was_copied = stayed and last and last.moved and last.folder != label
         if was_copied and last and entry.keyword in (None, last.keyword):
             # Its reader copied it to the other side of Junk, and left this behind.
@@ -119,7 +123,7 @@ class Actions:
 
     def _last_sighting(self, known_by: bytes, fate: int | None) -> Sighting | None:
         last = self._checkpoint.last_sighting(key_of(known_by))
-        if fate in _MOVED and last and last.folder == "ham" and not last.moved:
+        if fate in _MOVED and last and last.folder == "ham" and not (last.moved or last.placed):
             # It was met in the inbox only before `sort` moved it.
             return last._replace(folder="spam")
         if fate and not last:

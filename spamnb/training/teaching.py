@@ -55,6 +55,10 @@ class Sighting(NamedTuple):
     unread: bool = False
     marked: bool = False
     """A person set the keyword."""
+    placed: bool = False
+    """It lies where a release or a pull-back put it."""
+    placed_at: float = 0.0
+    """The time of the last such move that is accounted for."""
 
 
 class Teaching(NamedTuple):
@@ -113,7 +117,8 @@ def sighting(
         moved = last.moved or not (folder == "spam" and verdict.flagged and last.unread)
         # A keyword that came with the move, and contradicts it, is the later word.
         moved &= keyword in (None, folder, last.keyword)
-    return Sighting(folder, keyword, moved, last.unread or unread, marked)
+    placed = last.placed and last.folder == folder
+    return Sighting(folder, keyword, moved, last.unread or unread, marked, placed, last.placed_at)
 
 
 def _is_marked(
@@ -140,6 +145,8 @@ def teaching(
         return Teaching(folder, deliberate=True)
     if now.marked and now.keyword:
         return Teaching(now.keyword, deliberate=True)
+    if now.placed and folder == "spam":
+        return None
     if folder == "spam" and verdict.ours and not (verdict.suspect or verdict.on_trial):
         # No rule would have put it there.
         return Teaching("spam", deliberate=True)
