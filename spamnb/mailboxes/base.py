@@ -23,6 +23,21 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Unfetched(Skipped):
+    """Mail that is there, but that the server did not hand over. A later try may get it."""
+
+
+class Unlisted(Skipped):
+    """A folder that was not listed whole, so what its listing lacks may still be there."""
+
+
+class Windowed(Unlisted):
+    """The server shows only the newest mail of a folder."""
+
+    absent: Iterable[bytes] = ()
+    """The names of entries that it would have shown, if they were there."""
+
+
 OnSkip = Callable[[Skipped], None]
 
 

@@ -18,6 +18,7 @@ from spamnb.mailboxes.base import (
     OnSkip,
     Passage,
     Skipped,
+    Unlisted,
 )
 from spamnb.mailboxes.files import (
     MailFile,
@@ -97,7 +98,7 @@ class Maildir(FileFolder):
                 with suppress(FileNotFoundError, NotADirectoryError):
                     lines += [f"{subfolder}/{name}" for name in os.listdir(path)]
             except OSError as error:
-                report(unreadable(path, error))
+                report(Unlisted(*unreadable(path, error)))
         return lines
 
     def entries(self, lines: Iterable[str]) -> Iterator[FolderEntry]:

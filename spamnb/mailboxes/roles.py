@@ -86,6 +86,32 @@ _NAMES = {
         Ham, Not Spam, No Spam, Non Spam, Not Junk, Non Junk, Learn Ham, Train Ham, Innocent,
         False Positive, False Positives, Kein Spam""",
 }
+# Exchange shows its calendar, contacts, tasks, notes, journal, chats, feeds and logs as folders,
+# in the mailbox's language. Further down, such a name is a person's own.
+_EXCHANGE_NAMES = """
+    Journal, Conversation History, Suggested Contacts, RSS Subscriptions,
+    Kalender, Kontakte, Aufgaben, Notizen, Synchronisierungsprobleme, Verlauf der Unterhaltung,
+    Aufgezeichnete Unterhaltungen, Vorgeschlagene Kontakte, RSS-Abonnements,
+    Calendrier, Tâches, Historique des conversations, Problèmes de synchronisation, Flux RSS,
+    Calendario, Contactos, Tareas, Notas, Diario, Historial de conversaciones,
+    Problemas de sincronización, Fuentes RSS, Calendari, Contactes, Tasques, Diari,
+    Contatti, Attività, Note, Cronologia conversazioni, Problemi di sincronizzazione, Feed RSS,
+    Contatos, Tarefas, Anotações, Histórico de Conversa, Problemas de Sincronização,
+    Agenda, Contactpersonen, Taken, Notities, Logboek, Gesprekgeschiedenis, Synchronisatieproblemen,
+    Kontakter, Uppgifter, Anteckningar, Konversationshistorik, Synkroniseringsproblem,
+    Opgaver, Noter, Oppgaver, Notater, Logg, Samtalelogg, Synkroniseringsproblemer,
+    Kalenteri, Yhteystiedot, Tehtävät, Muistilaput, Muistiinpanot, Päivyri, Synkronointiongelmat,
+    Kalendarz, Kontakty, Zadania, Notatki, Dziennik, Historia konwersacji,
+    Problemy z synchronizacją, Kalendář, Úkoly, Úlohy, Poznámky, Deník, Denník,
+    Naptár, Névjegyek, Névjegyalbum, Feladatok, Feljegyzések, Napló,
+    Persoane de contact, Activități, Jurnal, Koledar, Stiki, Opravila, Kontakti, Zadaci, Dnevnik,
+    Takvim, Kişiler, Görevler, Notlar, Günlük, Ημερολόγιο, Επαφές, Εργασίες, Σημειώσεις, Χρονικό,
+    Календарь, Контакты, Задачи, Заметки, Дневник, Журнал, Журнал бесед, Ошибки синхронизации,
+    Календар, Контакти, Завдання, Нотатки, Бележки, לוח שנה, אנשי קשר, משימות, פתקים, יומן,
+    التقويم, جهات الاتصال, المهام, الملاحظات, دفتر اليومية,
+    日历, 联系人, 任务, 便笺, 日记, 对话历史记录, 同步问题, 行事曆, 連絡人, 記事, 日誌,
+    予定表, 連絡先, タスク, メモ, ジャーナル, 会話の履歴, 同期の問題,
+    일정, 연락처, 작업, 메모, 업무 일지, ปฏิทิน, ที่ติดต่อ, Lịch, Danh bạ, Kontak, Tugas, Catatan"""
 _INBOX_NAMES = """
     Inbox, Posteingang, Boîte de réception, Bandeja de entrada, Posta in arrivo, Caixa de entrada,
     Postvak IN, Входящие, 收件箱, 收件匣, 受信トレイ, 받은편지함"""
@@ -98,6 +124,7 @@ def _letters(name: str) -> str:
 
 _ROLES = {_letters(name): role for role, names in _NAMES.items() for name in names.split(",")}
 _INBOXES = {_letters(name) for name in _INBOX_NAMES.split(",")}
+_OF_EXCHANGE = {_letters(name) for name in _EXCHANGE_NAMES.split(",")}
 # Some servers keep every folder under one of these.
 _GMAIL = ("[gmail]", "[google mail]")
 _NAMESPACES = {*_INBOXES, "gmail", "googlemail"}
@@ -153,6 +180,8 @@ def role_of(
             role = Role.JUNK
         elif use := declared.get(tuple(levels[:depth])):
             role = use
+        elif depth == 1 and name in _OF_EXCHANGE:
+            role = Role.NOT_MAIL
         elif depth == 2 and levels[0] in _GMAIL and name not in _ROLES:
             # All Mail, Important and Starred, in any language. They hold sent mail too.
             role = Role.COPIES

@@ -12,7 +12,16 @@ from spamnb.errors import TemporaryError
 from spamnb.learning.learner import Changes, Learner, StaleError
 from spamnb.learning.lessons import fingerprint_of
 from spamnb.mail.fields import read_head
-from spamnb.mailboxes.base import Account, FolderEntry, FolderQuery, Message, Skipped
+from spamnb.mailboxes.base import (
+    Account,
+    FolderEntry,
+    FolderQuery,
+    Message,
+    Skipped,
+    Unfetched,
+    Unlisted,
+    Windowed,
+)
 from spamnb.mailboxes.imap.folders import ImapFolder, Uid
 from spamnb.mailboxes.imap.moving import JUNK, junk_folder, make_junk_folder, move
 from spamnb.mailboxes.roles import Role
@@ -24,6 +33,8 @@ from spamnb.training.observer import Observer
 _NOT_BEGUN = Progress(validity=-1, unread_only_up_to=0)
 # How far the server's clock may be behind ours.
 _CLOCK_SLACK_SECONDS = 24 * 3600
+# So many of the UIDs that a listing with gaps has passed over are kept in mind.
+_MOST_UNLISTED = 5000
 
 
 class Inbox:
@@ -45,12 +56,22 @@ class Inbox:
         folders = [each for each in imap_folders(account) if each.session is folder.session]
         self._junk = junk_folder(folders, settings.junk_folder)
         self._has_labels = any(each.special_use is Role.COPIES for each in folders)
-        lines = folder.listing(_fail)
+        skips: list[Skipped] = []
+        lines = folder.listing(skips.append)
+        if skips and not lines:
+            raise TemporaryError(skips[0].reason)
+        self._has_gaps = any(
+            isinstance(one, Unlisted) and not isinstance(one, Windowed) for one in skips
+        )
         assert folder.session.opened is not None
         listed = dict(zip(lines, folder.entries(lines), strict=True))
-        self._resume(folder.session.opened.validity, set(map(_number, listed.values())))
+        self._present = set(map(_number, listed.values()))
+        self._resume(folder.session.opened.validity, self._present)
         self.waiting = {line: entry for line, entry in listed.items() if self._awaits(entry)}
         """By their lines in the listing."""
+        self.unsettled = {entry.source: _number(entry) for entry in self.waiting.values()}
+        """The UIDs, by source, of those that have been neither judged nor passed over."""
+        self._newest = self._progress.newest
 
     @property
     def junk_name(self) -> str:
@@ -83,14 +104,17 @@ class Inbox:
 
     def new_mail(self) -> Iterator[tuple[FolderEntry, Message]]:
         """What waits, less what the user has put here."""
-        known, newest = self._checkpoint().deliveries, self._progress.newest
+        known, again = self._checkpoint().deliveries, self._progress.again
         query = FolderQuery(
             lambda _: True, self._settings.max_size, self._unsorted, list(self.waiting)
         )
         for entry, message in self._folder.select(query).messages:
             # Read mail that is older than what was sorted before has come from another folder.
-            by_hand = entry.keyword == "ham" or (entry.seen and entry.stored < newest)
-            if not by_hand and self._key(message) not in known:
+            newest = again.get(str(_number(entry)), self._newest)
+            by_hand = entry.keyword == "ham" or (entry.seen and 0 < entry.stored < newest)
+            if by_hand or self._key(message) in known:
+                del self.unsettled[entry.source]
+            else:
                 yield entry, message
 
     def note_verdicts(self, judged: Sequence[tuple[FolderEntry, Message, Fate]]) -> None:
@@ -99,6 +123,8 @@ class Inbox:
         moving = {
             str(_number(entry)): self._key(one) for entry, one, fate in judged if fate != Fate.KEPT
         }
+        for entry, _, _ in judged:
+            del self.unsettled[entry.source]
         progress = self._past([entry for entry, _, _ in judged])
         if moving and not self._dry_run:
             progress = progress._replace(moving=moving, junk_next=self._junk_folder().next_uid())
@@ -110,7 +136,7 @@ class Inbox:
             self._move(self._progress.moving, copied=())
 
     def finish(self) -> None:
-        """Pass over the rest: what the user has put here, and what could not be fetched."""
+        """Pass over what the user has put here, and note what is to be tried again."""
         if (progress := self._past(list(self.waiting.values()))) != self._progress:
             self._note(progress)
 
@@ -127,7 +153,8 @@ class Inbox:
             recent = self._read(self._junk_folder(), lambda one: _number(one) >= stored.junk_next)
             arrived = {self._key(message) for _, message in recent}
             copied = {int(uid) for uid, key in stored.moving.items() if key in arrived}
-            self._move(left := [uid for uid in stored.moving if int(uid) in present], copied)
+            left = [uid for uid in stored.moving if int(uid) in present or self._has_gaps]
+            self._move(left, copied)
             if left:
                 self._observer.note(
                     f"moved {len(left):,} to {self.junk_name}, which an earlier run had begun"
@@ -135,12 +162,22 @@ class Inbox:
 
     def _awaits(self, entry: FolderEntry) -> bool:
         uid, progress = _number(entry), self._progress
+        if str(uid) in progress.again:
+            return True
         return uid > progress.sorted_up_to and (not entry.seen or uid > progress.unread_only_up_to)
 
     def _past(self, entries: Sequence[FolderEntry]) -> Progress:
-        return self._progress._replace(
-            sorted_up_to=max(self._progress.sorted_up_to, *map(_number, entries)),
-            newest=max(self._progress.newest, *(entry.stored for entry in entries)),
+        progress = self._progress
+        mark = max(progress.sorted_up_to, *map(_number, entries))
+        again = {uid for uid in self.unsettled.values() if uid <= mark}
+        if self._has_gaps:
+            passed = range(progress.sorted_up_to + 1, mark)[-_MOST_UNLISTED:]
+            unlisted = {*passed, *map(int, progress.again)} - self._present
+            again.update(sorted(unlisted)[-_MOST_UNLISTED:])
+        return progress._replace(
+            sorted_up_to=mark,
+            newest=max(progress.newest, *(entry.stored for entry in entries)),
+            again={uid: progress.again.get(uid, self._newest) for uid in map(str, sorted(again))},
         )
 
     def _move(self, uids: Collection[str], copied: Collection[int]) -> None:
@@ -166,7 +203,11 @@ class Inbox:
         return folder.select(query).messages
 
     def _unsorted(self, skipped: Skipped) -> None:
-        self._observer.note(f"{skipped.source} stays unsorted: {skipped.reason}")
+        if isinstance(skipped, Unfetched):
+            self._observer.skipped(skipped)
+        else:
+            del self.unsettled[skipped.source]
+            self._observer.note(f"{skipped.source} stays unsorted: {skipped.reason}")
 
     def _key(self, message: Message) -> str:
         return delivery_key(message.data, read_head(message.data), self._settings)
@@ -199,7 +240,3 @@ def imap_folders(account: Account) -> list[ImapFolder]:
 
 def _number(entry: FolderEntry) -> int:
     return Uid.of(entry).number
-
-
-def _fail(skipped: Skipped) -> None:
-    raise TemporaryError(skipped.reason)

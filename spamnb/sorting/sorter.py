@@ -33,11 +33,17 @@ class Sorted(NamedTuple):
     moved_to: str | None
 
 
+class HeldBack(NamedTuple):
+    """New mail that the server did not hand over. The next round asks for it again."""
+
+    messages: int
+
+
 class Watching:
     """The first round of a watch is over."""
 
 
-Event = Sorted | Watching | tuple[Plan, Learned]
+Event = Sorted | HeldBack | Watching | tuple[Plan, Learned]
 
 
 class Sorter:
@@ -96,8 +102,10 @@ class Sorter:
         if inbox.waiting:
             unlearned = inbox.unlearn()
             yield from self._sort(inbox)
+            if inbox.unsettled:
+                yield HeldBack(len(inbox.unsettled))
             if read_early or unlearned:
-                yield from trainer.update([account._replace(changes={})])
+                yield from trainer.update([account._replace(changes={}, unsorted=inbox.unsettled)])
 
     def _sort(self, inbox: Inbox) -> Iterator[Sorted]:
         self._judge = judge = self._judge or self._make_judge()

@@ -89,6 +89,8 @@ class Progress(NamedTuple):
     """The delivery keys, by UID, of the messages whose move may be unfinished."""
     junk_next: int = 0
     """The lowest UID that those can have in the junk folder."""
+    again: Mapping[str, float] = {}
+    """The UIDs up to `sorted_up_to` that the server held back, with what `newest` was then."""
 
 
 @dataclass
@@ -127,6 +129,10 @@ class Checkpoint:
         """The `Fate` by delivery key, oldest first."""
         self.progress: dict[str, Progress] = {}
         """By the location of the inbox."""
+        self.unread: list[str] = []
+        """The keys of the messages and folders that the last run could not read."""
+        self.missing: dict[str, list[str]] = {}
+        """By `place_of`, the mail that has left its folder and may be among those."""
         try:
             self._load(json.loads(stored))
         except (ValueError, TypeError, LookupError, AttributeError):
@@ -160,6 +166,7 @@ class Checkpoint:
         self.missed_deletions = stored["version"][0] == 1 or stored.get("missed_deletions", False)
         self.deliveries = stored.get("deliveries", {})
         self.progress = {key: Progress(*each) for key, each in stored.get("progress", {}).items()}
+        self.unread, self.missing = stored.get("unread", []), stored.get("missing", {})
         if stored["version"] == self._version:
             self.folders = {
                 location: FolderState(dict(taught), set(unseen), stamp, counts)
@@ -188,6 +195,8 @@ class Checkpoint:
             "missed_deletions": self.missed_deletions,
             "deliveries": _newest(self.deliveries, MAX_DELIVERIES),
             "progress": self.progress,
+            "unread": self.unread,
+            "missing": self.missing,
         }
         return json.dumps(stored, separators=(",", ":")).encode()
 

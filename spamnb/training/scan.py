@@ -1,5 +1,6 @@
 """Goes through one account: which of its messages teach what, and which were read before."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,6 +14,10 @@ from spamnb.mailboxes.base import (
     FolderQuery,
     ListingChange,
     Message,
+    Skipped,
+    Unfetched,
+    Unlisted,
+    Windowed,
 )
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.mailboxes.sources import is_gone
@@ -24,6 +29,7 @@ from spamnb.training.checkpoints import (
     FolderState,
     entry_key,
     kept_among,
+    key_of,
     keys_of_entry,
     place_of,
 )
@@ -32,6 +38,8 @@ from spamnb.training.teaching import Teaching
 
 # So many in one run suggest that no delivery rule files spam in the junk folder.
 MANY_UNFILED = 5
+# Missing mail waits for at most so many of the unread messages, which keeps the checkpoint small.
+MOST_AWAITED = 20
 
 
 @dataclass
@@ -66,6 +74,10 @@ class Scan:
         self._actions = Actions(checkpoint, settings, junk, account.unsorted)
         self._earlier: dict[str, FolderState] = {}
         """What the last run noted of the folders that are gone through again."""
+        self._unread: dict[str, bool] = {}
+        """The keys of what could not be read, and whether mail may have moved there since."""
+        self._unread_before = set(checkpoint.unread)
+        self._unlisted: dict[str, tuple[Role, Unlisted]] = {}
         met = {folder.location for folder in account.folders}
         for location in checkpoint.folders.keys() - met:
             if is_gone(location, met):
@@ -105,13 +117,48 @@ class Scan:
             )
         return sources
 
+    @property
+    def lacks_mail(self) -> bool:
+        """Whether something could not be read, which the next run may well get."""
+        return any(self._unread.values())
+
+    def _keep_missing(self) -> None:
+        """Mail stays noted where it was, as long as it may be among what could not be read."""
+        checkpoint, missing = self.checkpoint, {}
+        self._keep_unlisted()
+        fresh = {key for key, is_fresh in self._unread.items() if is_fresh}
+        states = checkpoint.folders.values() if self._unread else ()
+        found = {place[1:] for state in states for place in state.taught.values()}
+        for location, earlier in self._earlier.items() if self._unread else ():
+            state = checkpoint.folders[location]
+            for key in earlier.taught.keys() - state.taught.keys():
+                place = earlier.taught[key]
+                awaited = fresh | (self._unread.keys() & checkpoint.missing.get(place, ()))
+                if place and awaited and place[1:] not in found:
+                    state.taught[key], state.stamp = place, []
+                    missing[place] = sorted(awaited)[:MOST_AWAITED]
+        checkpoint.unread, checkpoint.missing = sorted(self._unread), dict(sorted(missing.items()))
+
+    def _keep_unlisted(self) -> None:
+        for location, (role, skipped) in self._unlisted.items():
+            state, earlier = self.checkpoint.folders[location], self._earlier[location]
+            absent = skipped.absent if isinstance(skipped, Windowed) else ()
+            gone = {entry_key(role, FolderEntry("", name)) for name in absent}
+            state.taught = {
+                key: place
+                for key, place in earlier.taught.items()
+                if keys_of_entry(key)[0] not in gone
+            } | state.taught
+            state.unseen |= {key for key in earlier.unseen if keys_of_entry(key)[0] not in gone}
+
     def kept(self) -> set[bytes]:
         """The fingerprints of the taught mail that the account has outside Junk."""
         states = self.checkpoint.folders.values()
         return kept_among(place for state in states for place in state.taught.values())
 
     def deleted(self) -> set[bytes]:
-        """The fingerprints of such mail that has gone since the last run."""
+        """The fingerprints of such mail that has gone since the last run. Ask once."""
+        self._keep_missing()
         gone = kept_among(
             earlier.taught[key]
             for location, earlier in self._earlier.items()
@@ -145,12 +192,24 @@ class Scan:
                 lines = change.new
         states[folder.location], self._earlier[folder.location] = state, earlier
         wanted = partial(self._is_new, folder, earlier)
-        query = FolderQuery(
-            wanted, settings.max_size, self._observer.skipped, lines, role is Role.SENT
-        )
+        report = partial(self._note_skip, folder)
+        query = FolderQuery(wanted, settings.max_size, report, lines, role is Role.SENT)
         selection = folder.select(query)
         self._observer.expect(selection.sizes)
         return selection
+
+    def _note_skip(self, folder: Folder, skipped: Skipped) -> None:
+        location, role = folder.location, self._role(folder.name)
+        if isinstance(skipped, Unlisted):
+            self._unlisted[location] = role, skipped
+        if isinstance(skipped, Unlisted | Unfetched) and not isinstance(skipped, Windowed):
+            self.checkpoint.folders[location].stamp = []
+            if role.label:
+                key = key_of(os.fsencode(skipped.source))
+                # What fails on every run must not keep all later deletions from counting.
+                was_read = isinstance(skipped, Unlisted) and bool(self._earlier[location].taught)
+                self._unread[key] = was_read or key not in self._unread_before
+        self._observer.skipped(skipped)
 
     def _is_new(self, folder: Folder, earlier: FolderState, entry: FolderEntry) -> bool:
         """Count an entry, and carry over what the last run noted about it."""

@@ -12,7 +12,15 @@ from typing import NamedTuple, TypeVar
 
 from spamnb.errors import TemporaryError
 from spamnb.learning.learner import Changes, Learned, Learner, StaleError
-from spamnb.mailboxes.base import Account, Folder, FolderEntry, ListingChange, OnSkip
+from spamnb.mailboxes.base import (
+    Account,
+    Folder,
+    FolderEntry,
+    ListingChange,
+    OnSkip,
+    Skipped,
+    Unlisted,
+)
 from spamnb.mailboxes.imap.address import is_imap_url
 from spamnb.settings import Settings
 from spamnb.training.observer import Observer
@@ -21,6 +29,8 @@ from spamnb.training.trainer import Trainer
 POLL_SECONDS = 0.5
 # A server counts its clients' commands, and may shut out one that asks too often.
 IMAP_POLL_SECONDS = 2.0
+# What a server held back changes no status when it can be had again.
+IMAP_RECHECK_SECONDS = 600.0
 RETRY_SECONDS = 1.0
 LONGEST_WAIT_FOR_THE_MODEL = 2.0
 LONGEST_WAIT_FOR_A_SERVER = 60.0
@@ -74,6 +84,7 @@ class _Look(NamedTuple):
     stamp: list[int]
     listing: str
     """In one string, which takes half the memory of a list."""
+    is_whole: bool
 
 
 class Follower:
@@ -84,6 +95,7 @@ class Follower:
         self._trainer = trainer
         self._report = report
         self._looks: dict[str, _Look] = {}
+        self._rechecked = time.monotonic()
         self.changed_accounts()
 
     def changed_accounts(self) -> list[Account]:
@@ -92,6 +104,9 @@ class Follower:
         stamps = {each.location: each.stamp() for account in accounts for each in account.folders}
         shortest = IMAP_POLL_SECONDS if any(map(is_imap_url, stamps)) else POLL_SECONDS
         self.pause = max(shortest, (time.monotonic() - started) / _POLLING_SHARE)
+        if started - self._rechecked >= IMAP_RECHECK_SECONDS:
+            self._rechecked = started
+            self._looks = {key: look for key, look in self._looks.items() if not is_imap_url(key)}
         looks, changed = {}, []
         for account in accounts:
             changes = {}
@@ -109,13 +124,16 @@ class Follower:
         return last is None or last.stamp != folder.stamp()
 
     def _look(self, folder: Folder, stamp: list[int]) -> tuple[_Look, ListingChange | None]:
-        """The change is None for a new folder."""
+        """The change is None for a new folder, and where a listing has gaps."""
         last = self._looks.get(folder.location)
         if last and last.stamp == stamp:
             return last, ListingChange()
-        lines = folder.listing(self._report)
-        look = _Look(stamp, "\0".join(lines))
-        if last is None:
+        skips: list[Skipped] = []
+        lines = folder.listing(skips.append)
+        for each in skips:
+            self._report(each)
+        look = _Look(stamp, "\0".join(lines), not any(isinstance(one, Unlisted) for one in skips))
+        if not (last and last.is_whole and look.is_whole):
             return look, None
         if look.listing == last.listing:
             return look, ListingChange()

@@ -17,8 +17,9 @@ from spamnb.errors import TemporaryError
 from spamnb.history.search import History, Query
 from spamnb.learning.changes import Selection
 from spamnb.learning.status import list_lessons
+from spamnb.mailboxes.imap import providers
 from spamnb.settings import Settings
-from spamnb.sorting import providers, sorter
+from spamnb.sorting import sorter
 from tests.mailboxes.stored import messages, with_headers
 
 SEEN, DELETED = rb"\Seen", rb"\Deleted"
@@ -238,7 +239,7 @@ def test_a_move_that_the_server_refuses_is_recorded_and_finished_later(spamnb, m
         b"BAD Request is throttled. Suggested Backoff Time: 1000 milliseconds",
         b"BAD User is authenticated but not connected.",
         b"NO [OVERQUOTA] Account exceeded command or bandwidth limits.",
-        b"NO [UNAVAILABLE] Try later",
+        b"NO [LIMIT] UID FETCH Rate limit hit.",
     ],
 )
 def test_mail_that_a_busy_server_holds_back_is_sorted_later(mailbox, server, refusal):

@@ -63,7 +63,7 @@ def sort(source: SettingsSource, urls: tuple[str, ...], watch: bool, dry_run: bo
 
 def _by_provider(accounts: Iterable["ImapAddress"]) -> dict[tuple[str, ...], list[str]]:
     """The URLs, by the names under which their provider writes its checks."""
-    from spamnb.sorting.providers import results_names
+    from spamnb.mailboxes.imap.providers import results_names
 
     urls: dict[tuple[str, ...], list[str]] = {}
     for each in accounts:
@@ -139,21 +139,27 @@ def _judge(working: Settings, real: Settings) -> "Judge":
 
 def _say_events(events: Iterable["Event"], dry_run: bool) -> None:
     from spamnb.cli.output.training import counted, say_update
-    from spamnb.sorting.sorter import Sorted, Watching
+    from spamnb.sorting.sorter import HeldBack, Sorted, Watching
 
     verb, moved = "Would move" if dry_run else "Moved", Counter[bool]()
+    held_back = 0
     for event in events:
         if isinstance(event, Sorted):
             moved[bool(event.moved_to)] += 1
             if event.moved_to:
                 say(f"{verb} to {event.moved_to}: {_describe(event)}")
+        elif isinstance(event, HeldBack):
+            held_back += event.messages
         elif isinstance(event, Watching):
             say("Watching for new mail. Ctrl-C stops.")
         elif not dry_run:
             say_update(*event)
         sys.stdout.flush()
     total = counted(moved.total(), "new message")
-    say(f"{verb} {moved[True]:,} of {total}." if moved else "There is no new mail.")
+    if moved or not held_back:
+        say(f"{verb} {moved[True]:,} of {total}." if moved else "There is no new mail.")
+    if held_back:
+        say(f"The server held back {counted(held_back, 'new message')}. The next run tries again.")
 
 
 def _describe(event: "Sorted") -> str:

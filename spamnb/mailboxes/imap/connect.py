@@ -14,7 +14,7 @@ from getpass import getpass
 from ipaddress import ip_address
 
 from imapclient import IMAPClient, SocketTimeout
-from imapclient.exceptions import IMAPClientAbortError, LoginError
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError, ProtocolError
 
 from spamnb.errors import InputError, SpamnbError, TemporaryError
 from spamnb.mailboxes.imap.address import ImapAddress
@@ -25,12 +25,21 @@ PASSWORD_VARIABLE = "SPAMNB_IMAP_PASSWORD"
 COMMAND_SECONDS = 120
 
 TIMEOUT = SocketTimeout(connect=30, read=120)
-# Refusals that mean "not now": those of RFC 5530 3, then Gmail's words and Microsoft 365's.
+# The whole account has to wait: RFC 5530 3, then Gmail's words and Microsoft 365's.
 BUSY = regex(
-    r"\[(?:UNAVAILABLE|INUSE|LIMIT)\]|too many simultaneous|bandwidth limits|throttled"
+    r"\[LIMIT\]|too many simultaneous|bandwidth limits|throttled|maximum concurrent"
     r"|authenticated but not connected",
     re.IGNORECASE,
 )
+# These blame no password. After the sign-in they may be about one message or folder, for ever.
+_OUT_OF_ORDER = regex(
+    r"\[(?:UNAVAILABLE|INUSE|SERVERBUG|TEMPFAIL)\]|server unavailable", re.IGNORECASE
+)
+_NO_SUCH_MECHANISM = regex(
+    r"command error: BAD|\[CANNOT\]|(?:not |un)(?:support|implemented)|mechanism", re.IGNORECASE
+)
+# What imaplib and IMAPClient raise on a reply that lacks something, or that they cannot parse.
+MALFORMED = (ProtocolError, ValueError, TypeError, LookupError, AttributeError, AssertionError)
 
 
 class Secrets:
@@ -117,9 +126,12 @@ def connect(address: ImapAddress, settings: Settings, secrets: Secrets) -> IMAPC
             if error.reason not in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
                 raise
             raise InputError(f"{address} does not start with TLS; try imap://") from None
+        except UnicodeDecodeError:
+            raise IMAPClientAbortError("its greeting is malformed") from None
         except UnicodeError:
             raise InputError(f"{address.host} is not a host name") from None
         _sign_in(client, address, settings.imap_master_user, secret, bool(token))
+        _introduce(client)
         on_failure.pop_all()
     # Folder names stay as the server spells them, even where that is not valid UTF-7.
     client.folder_encode = client.normalise_times = False
@@ -158,16 +170,43 @@ def _sign_in(
         elif master:
             # RFC 4616 2: one name signs in, to act as another.
             client.plain_login(master, secret, address.user)
-        elif client.has_capability("AUTH=PLAIN"):
-            client.plain_login(address.user, secret)
-        else:
+        elif not _plain_login(client, address.user, secret):
             client.login(address.user, secret)
     except UnicodeError:
         raise InputError(f"{address} cannot be sent that name or password: use ASCII") from None
     except LoginError as error:
         said = str(error).replace(secret, "***").removeprefix("b'").removesuffix("'")
-        lost = isinstance(error.__context__, IMAPClientAbortError)
-        if lost or BUSY.search(said) or "[SERVERBUG]" in said:
+        if _is_temporary(error):
             raise IMAPClientAbortError(said) from None
         what = "token" if is_token else "password"
         raise InputError(f"{address} refused the {what}: {said}") from None
+
+
+def _plain_login(client: IMAPClient, user: str, password: str) -> bool:
+    """False if the server lacks PLAIN, whatever it announces. A wrong password is sent once."""
+    if not client.has_capability("AUTH=PLAIN"):
+        return False
+    try:
+        client.plain_login(user, password)
+    except LoginError as error:
+        lacks_it = _NO_SUCH_MECHANISM.search(str(error)) and not _is_temporary(error)
+        if not lacks_it or client.has_capability("LOGINDISABLED"):
+            raise
+        return False
+    return True
+
+
+def _is_temporary(error: LoginError) -> bool:
+    lost = isinstance(error.__context__, IMAPClientAbortError)
+    return bool(lost or BUSY.search(str(error)) or _OUT_OF_ORDER.search(str(error)))
+
+
+def _introduce(client: IMAPClient) -> None:
+    """RFC 2971. NetEase opens no folder without it, and no server's answer matters."""
+    if client.has_capability("ID"):
+        try:
+            client.id_({"name": "spamnb"})
+        except IMAPClientAbortError:
+            raise
+        except (IMAPClientError, *MALFORMED):
+            pass

@@ -1,7 +1,9 @@
 """The folders of an IMAP account. They are only ever opened read-only, and read with PEEK."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
@@ -9,6 +11,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import ProtocolError
 
 from spamnb.errors import InputError
+from spamnb.mail.fields import read_head
 from spamnb.mailboxes.base import (
     Fetched,
     FolderEntry,
@@ -16,19 +19,19 @@ from spamnb.mailboxes.base import (
     Message,
     OnSkip,
     Passage,
-    Skipped,
+    Unfetched,
+    Unlisted,
+    Windowed,
     in_batches,
 )
 from spamnb.mailboxes.files import checked, kept, too_large
-from spamnb.mailboxes.flags import label_of_keywords
-from spamnb.mailboxes.imap.session import RefusedError, Session
+from spamnb.mailboxes.imap.listing import list_messages
+from spamnb.mailboxes.imap.session import LostError, RefusedError, Session
 from spamnb.mailboxes.roles import Role, decode_folder_name
 from spamnb.store.lesson import Label
 
-# imaplib takes lines of up to a million bytes, and a UID has up to ten digits.
-SEARCHED_AT_ONCE = 50_000
-# Messages move up when others are expunged, so one search starts inside the last.
-SEARCH_OVERLAP = 1000
+# After so many messages in a row that cannot be fetched, the fault may be the server's.
+FAILURES_IN_A_ROW = 20
 # RFC 6154 2, and RFC 8457 for \Important.
 _SPECIAL_USES = {
     rb"\junk": Role.JUNK,
@@ -38,6 +41,9 @@ _SPECIAL_USES = {
     rb"\archive": Role.KEPT,
     **dict.fromkeys((rb"\all", rb"\flagged", rb"\important"), Role.COPIES),
 }
+
+Sized = tuple[FolderEntry, int]
+Reply = dict[bytes, Any]
 
 
 class Uid(NamedTuple):
@@ -69,12 +75,16 @@ class ImapFolder:
 
     def next_uid(self) -> int:
         """No message that arrives from now on gets a lower one."""
-        status = self.session.read(lambda client: client.folder_status(self.path, ["UIDNEXT"]))
-        return int(status[b"UIDNEXT"])
+        with suppress(RefusedError, KeyError):
+            return self._status()[b"UIDNEXT"]
+        return max(list_messages(self.session, self.path).uids, default=0) + 1
 
     def passage(self, earlier: Sequence[int]) -> Passage | None:
-        def present() -> Iterator[int]:
-            return (Uid.of(entry).number for entry in self.entries(self.session.read(self._list)))
+        def present() -> set[int]:
+            listing = list_messages(self.session, self.path)
+            if listing.left_out:
+                raise RefusedError("what was left out would count as having passed through")
+            return listing.uids
 
         try:
             status = self._status()
@@ -85,10 +95,17 @@ class ImapFolder:
 
     def listing(self, report: OnSkip) -> list[str]:
         try:
-            return self.session.read(self._list)
+            listing = list_messages(self.session, self.path)
         except RefusedError as error:
-            report(Skipped(self.location, str(error)))
+            report(Unlisted(self.location, str(error)))
             return []
+        if count := listing.left_out:
+            report(Unlisted(self.location, f"the server did not list {count:,} of its messages"))
+        elif listing.hidden:
+            older = Windowed(self.location, "its older mail, which the server does not show")
+            older.absent = listing.absent()
+            report(older)
+        return listing.lines
 
     def entries(self, lines: Iterable[str]) -> Iterator[FolderEntry]:
         for line in lines:
@@ -108,13 +125,14 @@ class ImapFolder:
         if query.header_is_enough:
             return Fetched((), self._read([(entry, 0) for entry in chosen], "HEADER", query))
         sized = []
-        for batch in in_batches(chosen, lambda entry: 0):
-            for entry, found in self._fetch(batch, ["RFC822.SIZE", "INTERNALDATE"], query.report):
-                size, date = found.get(b"RFC822.SIZE") or 0, found.get(b"INTERNALDATE")
-                if size > query.max_size:
-                    query.report(too_large(entry.source, query.max_size))
-                else:
-                    sized.append((entry._replace(stored=date.timestamp() if date else 0.0), size))
+        unsized = [(entry, 0) for entry in chosen]
+        for entry, found in self._fetch(unsized, ["RFC822.SIZE", "INTERNALDATE"], query.report):
+            size, date = found.get(b"RFC822.SIZE"), found.get(b"INTERNALDATE")
+            size = size if isinstance(size, int) else 0
+            if size > query.max_size:
+                query.report(too_large(entry.source, query.max_size))
+            else:
+                sized.append((entry._replace(stored=date.timestamp() if date else 0.0), size))
         sizes = ((entry.source, size) for entry, size in sized)
         return Fetched(sizes, self._read(sized, "", query))
 
@@ -125,65 +143,100 @@ class ImapFolder:
                 client.noop()
             asked = ["UIDVALIDITY", "UIDNEXT", "MESSAGES", "UNSEEN"]
             asked += ["HIGHESTMODSEQ"] * client.has_capability("CONDSTORE")
-            return dict(client.folder_status(self.path, asked))
+            found = client.folder_status(self.path, asked)
+            return {name: value for name, value in found.items() if isinstance(value, int)}
 
         return self.session.read(status)
 
-    def _list(self, client: IMAPClient) -> list[str]:
-        """By searches, whose answers are much quicker to parse than a FETCH of the flags."""
-        opened = self.session.open(self.path, anew=True)
-
-        def search(*criteria: str) -> set[int]:
-            found: set[int] = set()
-            for start in range(1, opened.messages + 1, SEARCHED_AT_ONCE):
-                end = start + SEARCHED_AT_ONCE + SEARCH_OVERLAP
-                found.update(
-                    client.search([f"{start}:{end if end < opened.messages else '*'}", *criteria])
-                )
-            return found
-
-        present, unseen, answered = search("UNDELETED"), search("UNSEEN"), search("ANSWERED")
-        keywords: dict[int, list[str]] = {}
-        for keyword in opened.keywords:
-            for uid in search("KEYWORD", keyword) if label_of_keywords([keyword]) else ():
-                keywords.setdefault(uid, []).append(keyword)
-        labels = {uid: label_of_keywords(each) or "" for uid, each in keywords.items()}
-        return [
-            f"{opened.validity} {uid} {'R' * (uid in answered)}{'S' * (uid not in unseen)} "
-            + labels.get(uid, "")
-            for uid in sorted(present)
-        ]
-
     def _read(
-        self, sized: list[tuple[FolderEntry, int]], section: str, query: FolderQuery
+        self, sized: list[Sized], section: str, query: FolderQuery
     ) -> Iterator[tuple[FolderEntry, Message]]:
-        for batch in in_batches(sized, itemgetter(1)):
-            entries = [entry for entry, _ in batch]
-            for entry, found in self._fetch(entries, [f"BODY.PEEK[{section}]"], query.report):
-                data = found.get(f"BODY[{section}]".encode()) or b""
-                for message in kept([checked(entry.source, data, query.max_size)], query.report):
-                    yield entry, message
+        for entry, found in self._fetch(sized, [f"BODY.PEEK[{section}]"], query.report):
+            data = found[f"BODY[{section}]".encode()]
+            if _is_stand_in(data):
+                query.report(Unfetched(entry.source, "Exchange sent an error report in its place"))
+                continue
+            for message in kept([checked(entry.source, data, query.max_size)], query.report):
+                yield entry, message
 
     def _fetch(
-        self, entries: Sequence[FolderEntry], items: list[str], report: OnSkip
-    ) -> list[tuple[FolderEntry, dict[bytes, Any]]]:
-        """Those that are still there. The others have moved, and will be met where they went."""
+        self, sized: list[Sized], items: list[str], report: OnSkip
+    ) -> Iterator[tuple[FolderEntry, Reply]]:
+        """In order. Each of the others is reported, unless it has left the folder."""
+        failures = 0
+        batches = in_batches(sized, itemgetter(1))
+        replies = (pair for batch in batches for pair in self._fetch_batch(batch, items))
+        for entry, reply in replies:
+            if not isinstance(reply, str):
+                failures = 0
+                yield entry, reply
+                continue
+            report(Unfetched(entry.source, reply))
+            failures += 1
+            if failures == FAILURES_IN_A_ROW and entry != sized[-1][0]:
+                # Asking for each of thousands would only get the account shut out.
+                if any(isinstance(last, str) for _, last in self._fetch_batch(sized[-1:], items)):
+                    report(Unfetched(self.location, "the server sends none of its other mail"))
+                    return
+                failures = 0
 
-        def fetch(client: IMAPClient) -> list[tuple[FolderEntry, dict[bytes, Any]]]:
-            validity = self.session.open(self.path).validity
-            named = ((Uid.of(entry), entry) for entry in entries)
-            uids = {uid.number: entry for uid, entry in named if uid.validity == validity}
-            return [(uids[uid], found) for uid, found in client.fetch(list(uids), items).items()]
-
+    def _fetch_batch(
+        self, batch: list[Sized], items: list[str]
+    ) -> Iterator[tuple[FolderEntry, Reply | str]]:
+        """Each message that is still there, with the server's reply or why there is none."""
         try:
-            return self.session.read(fetch)
-        except RefusedError as error:
-            if half := len(entries) // 2:
-                # One message that is gone or damaged must not cost the others.
-                halves = entries[:half], entries[half:]
-                return [pair for each in halves for pair in self._fetch(each, items, report)]
-            report(Skipped(entries[0].source, str(error)))
-            return []
+            replies = self.session.read(partial(self._ask, batch, items))
+        except (RefusedError, LostError) as error:
+            if isinstance(error.__context__, TimeoutError):
+                raise
+            replies = dict.fromkeys((entry for entry, _ in batch), str(error))
+        failed = [pair for pair in batch if isinstance(replies.get(pair[0]), str)]
+        if len(batch) == 1 or not failed:
+            yield from replies.items()
+        elif len(failed) == len(batch):
+            # One message that is gone or damaged must not cost the others.
+            yield from self._fetch_batch(batch[: len(batch) // 2], items)
+            yield from self._fetch_batch(batch[len(batch) // 2 :], items)
+        else:
+            yield from (replies | dict(self._fetch_batch(failed, items))).items()
+
+    def _ask(
+        self, batch: list[Sized], items: list[str], client: IMAPClient
+    ) -> dict[FolderEntry, Reply | str]:
+        if self.session.open(self.path).validity != Uid.of(batch[0][0]).validity:
+            return dict.fromkeys((entry for entry, _ in batch), "its folder was renumbered")
+        asked = {Uid.of(entry).number: (entry, size) for entry, size in batch}
+        found = client.fetch(list(asked), items)
+        replies: dict[FolderEntry, Reply | str] = {}
+        for uid, (entry, size) in asked.items():
+            if _answers(found.get(uid, {}), items, size):
+                replies[entry] = found[uid]
+            elif len(batch) > 1 or self._is_there(uid, client):
+                replies[entry] = "the server did not send it"
+        return replies
+
+    def _is_there(self, uid: int, client: IMAPClient) -> bool:
+        """One that has moved will be met where it went. A silent search alone proves nothing."""
+        before = self.session.open(self.path)
+        after = self.session.open(self.path, anew=True)
+        return after.messages == before.messages or bool(client.search(["UID", str(uid)]))
+
+
+def _answers(reply: Reply, items: list[str], size: int) -> bool:
+    """A server may send NIL, an empty body, or only news of another client's flags."""
+    names = [item.replace(".PEEK", "").encode() for item in items]
+    if names[0].startswith(b"BODY"):
+        body = reply.get(names[0])
+        return isinstance(body, bytes) and bool(body or not size)
+    return any(name in reply for name in names)
+
+
+def _is_stand_in(data: bytes) -> bool:
+    """Exchange writes one for what is no mail. A spammer's copy would have a Received field."""
+    if b"From: Microsoft Exchange Server" not in data[:1000]:
+        return False
+    fields = read_head(data).first
+    return b"received" not in fields and b"@" not in fields.get(b"from", b"@")
 
 
 def list_folders(session: Session) -> list[ImapFolder]:
@@ -203,6 +256,8 @@ def list_folders(session: Session) -> list[ImapFolder]:
                 f'{session.address} has a folder whose name has "[" with no "]" after it, '
                 "which IMAPClient cannot read: rename that folder"
             ) from None
+        if not listed:
+            raise RefusedError(f"{session.address} lists no folder, not even the inbox")
         folders = []
         for flags, delimiter, raw in listed:
             path, attributes = spelled(raw), [flag.lower() for flag in flags]

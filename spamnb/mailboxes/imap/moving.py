@@ -6,7 +6,7 @@ from imapclient import IMAPClient
 
 from spamnb.errors import TemporaryError
 from spamnb.mailboxes.imap.folders import ImapFolder, spelled
-from spamnb.mailboxes.imap.session import Session
+from spamnb.mailboxes.imap.session import Session, message_limit
 from spamnb.mailboxes.roles import Role, is_called, role_of
 
 JUNK = "Junk"
@@ -47,13 +47,19 @@ def move(
     def run(client: IMAPClient) -> bool:
         if source.session.open(source.path, writable=True).validity != validity:
             raise TemporaryError(f"the server has renumbered {source.location}")
-        rest = sorted(set(uids) - set(copied))
+        size, everything = message_limit(client) or len(uids) + 1, sorted({*uids, *copied})
+        pieces = [everything[at : at + size] for at in range(0, len(everything), size)]
+        return False not in [move_piece(client, piece) for piece in pieces]
+
+    def move_piece(client: IMAPClient, piece: list[int]) -> bool:
+        rest = [uid for uid in piece if uid not in copied]
+        done = [str(uid) for uid in piece if uid in copied]
         if rest and client.has_capability("MOVE"):
             client.move(rest, target.path)
             rest = []
         elif rest:
             client.copy(rest, target.path)
-        left = client.search(["UID", ",".join(map(str, copied))]) if copied else []
+        left = client.search(["UID", ",".join(done)]) if done else []
         if not (originals := [*rest, *left]):
             return True
         client.delete_messages(originals, silent=True)

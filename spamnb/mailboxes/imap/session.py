@@ -3,6 +3,7 @@
 Methods raise TemporaryError while the server is away, and InputError if it refuses the sign-in.
 """
 
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,15 +14,14 @@ from imapclient.exceptions import (
     IMAPClientAbortError,
     IMAPClientError,
     IMAPClientReadOnlyError,
-    ProtocolError,
 )
 
 from spamnb.errors import InputError, TemporaryError
 from spamnb.mailboxes.imap.address import ImapAddress
-from spamnb.mailboxes.imap.connect import BUSY, Secrets, connect, hang_up
+from spamnb.mailboxes.imap.connect import BUSY, MALFORMED, Secrets, connect, hang_up
 from spamnb.settings import Settings
 
-_LOST = (OSError, IMAPClientAbortError, ProtocolError)
+_LOST = (OSError, IMAPClientAbortError)
 # Dovecot hangs up with these words when it cannot read a message.
 _UNREADABLE = "FETCH failed"
 
@@ -33,7 +33,7 @@ class LostError(TemporaryError):
 
 
 class RefusedError(TemporaryError):
-    """The server is there, but has said no to one command."""
+    """The server is there, but has said no to one command, or something unreadable."""
 
 
 class Opened(NamedTuple):
@@ -65,13 +65,17 @@ class Session:
         if self._client is None:
             try:
                 self._client = connect(self.address, self._settings, self._secrets)
-            except (OSError, IMAPClientError) as error:
+            except (OSError, IMAPClientError, *MALFORMED) as error:
                 raise TemporaryError(f"cannot reach {self.address}: {_cause(error)}") from None
         try:
             return action(self._client)
         except IMAPClientReadOnlyError:
             raise InputError(f"{self.address} is read-only") from None
-        except (OSError, IMAPClientError, UnicodeError) as error:
+        except MALFORMED as error:
+            # The rest of the reply may still be on its way.
+            self._drop()
+            raise RefusedError(f"{self.address}: {_cause(error)}") from None
+        except (OSError, IMAPClientError) as error:
             cause, lost = _cause(error), isinstance(error, _LOST)
             if (busy := BUSY.search(cause)) or lost:
                 self._drop()
@@ -88,7 +92,11 @@ class Session:
             self.opened = None
             state = self._client.select_folder(path, readonly=not writable)
             keywords = [flag.decode("latin-1") for flag in state.get(b"FLAGS", ())]
-            validity, messages = state.get(b"UIDVALIDITY", 0), state.get(b"EXISTS", 0)
+            validity, messages = state.get(b"UIDVALIDITY"), state.get(b"EXISTS")
+            if validity is None or messages is None:
+                status = self._client.folder_status(path, ["UIDVALIDITY", "MESSAGES"])
+                validity = validity or int(status.get(b"UIDVALIDITY", 0))
+                messages = int(status[b"MESSAGES"]) if messages is None else messages
             self.opened = Opened(path, writable, validity, messages, keywords)
         return self.opened
 
@@ -113,7 +121,7 @@ class Session:
     def close(self) -> None:
         # CLOSE would expunge, and LOGOUT does not.
         if self._client:
-            with suppress(OSError, IMAPClientError):
+            with suppress(OSError, IMAPClientError, *MALFORMED):
                 self._client.socket().settimeout(1)
                 self._client.logout()
         self._drop()
@@ -124,5 +132,14 @@ class Session:
         self._client = self.opened = None
 
 
+def message_limit(client: IMAPClient) -> int | None:
+    """RFC 9738: a command passes over the messages beyond so many, and still says OK."""
+    found = re.search(rb"\bMESSAGELIMIT=([1-9]\d{0,9})\b", b" ".join(client.capabilities()))
+    return int(found[1]) if found else None
+
+
 def _cause(error: Exception) -> str:
+    if isinstance(error, MALFORMED) and not isinstance(error, OSError):
+        # The error's own text might quote mail.
+        return f"its reply is malformed ({type(error).__name__})"
     return getattr(error, "strerror", None) or str(error)

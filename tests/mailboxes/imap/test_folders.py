@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from rig.imap_server import Line
-from spamnb.errors import InputError, TemporaryError
-from spamnb.mailboxes.imap import folders
+from spamnb.errors import InputError
+from spamnb.mailboxes.imap import listing
 from spamnb.training.watch import Follower
 from tests.mailboxes.stored import messages, with_headers
 from tests.training.site import HAM, OTHER_HAM, SPAM, Site
@@ -81,9 +81,8 @@ def test_training_changes_nothing_and_fetches_only_what_it_needs(site, plain_ser
             line.said.clear()
             site.train(mailboxes=[line.url(mailbox.user)])
             commands = set(re.findall(rb"(?m)^\w+ (?:UID )?([A-Z]+)\b", line.said))
-            assert commands <= {
-                *b"CAPABILITY AUTHENTICATE NAMESPACE LIST NOOP STATUS EXAMINE SEARCH FETCH".split()
-            }
+            harmless = b"CAPABILITY AUTHENTICATE ID NAMESPACE LIST NOOP STATUS EXAMINE SEARCH FETCH"
+            assert commands <= set(harmless.split())
             return re.findall(rb"FETCH (\S+) \(BODY", line.said)
 
         assert fetched() == [b"1,2"]
@@ -114,9 +113,6 @@ def test_a_line_that_is_cut_in_mid_fetch(site, plain_server, cuts):
         return not (left and any(each[:150] in data for each in mail[25:]) and left.pop())
 
     with Line(plain_server.port, passes) as line:
-        if cuts == 2:
-            with pytest.raises(TemporaryError, match="lost"):
-                site.train(mailboxes=[line.url(mailbox.user)])
         assert site.train(mailboxes=[line.url(mailbox.user)]) == {"ham": 40}
     assert not left
 
@@ -141,8 +137,8 @@ def test_a_folder_name_that_the_library_cannot_read_is_explained(site, server):
 
 
 def test_a_large_folder_is_listed_in_pieces(site, server, monkeypatch):
-    monkeypatch.setattr(folders, "SEARCHED_AT_ONCE", 3)
-    monkeypatch.setattr(folders, "SEARCH_OVERLAP", 1)
+    monkeypatch.setattr(listing, "SEARCHED_AT_ONCE", 3)
+    monkeypatch.setattr(listing, "SEARCH_OVERLAP", 1)
     mailbox = server.new_account()
     mail = [with_headers(each, "X-Spam-Flag: NO") for each in messages("ham", 10)]
     mailbox.add("INBOX", mail[:8], SEEN)
