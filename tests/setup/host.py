@@ -92,12 +92,12 @@ protocol lmtp {
 }
 
 
-def build_wheel(folder):
+def build_wheel(folder, source=ROOT):
     """From a copy without setup.py, so that it has no compiled code and suits either Python."""
     for name in ("spamnb", "deploy", "models"):
-        shutil.copytree(ROOT / name, folder / name, symlinks=True)
+        shutil.copytree(source / name, folder / name, symlinks=True)
     for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, folder)
+        shutil.copy(source / name, folder)
     build = [sys.executable, "-m", "build", "--no-isolation", "--wheel", folder]
     subprocess.run(build, check=True, capture_output=True)
     [wheel] = folder.glob("dist/*.whl")
@@ -112,21 +112,28 @@ class Host:
         self._base, self._folder = debian_root(release), open_folder()
 
     def __enter__(self):
-        private = ("--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child")
-        command = ["unshare", *private, "sh", "-c", BOOT, self._base, self._folder]
-        self._boot = subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT)
         self._resolver = ExitStack()
         try:
-            assert self._boot.stdout.readline() == b"up\n"
-            [self._init] = psutil.Process(self._boot.pid).children()
-            # setup switches `verify` on, and doctor then tries the host's resolver.
-            with self.network():
-                self.dns = self._resolver.enter_context(DnsServer({}, port=53))
+            self._start()
+            self._start_resolver()
+            self._install_spamnb()
             self._install()
         except BaseException:
             self._shut_down()
             raise
         return self
+
+    def _start(self):
+        private = ("--mount", "--net", "--uts", "--ipc", "--pid", "--fork", "--kill-child")
+        command = ["unshare", *private, "sh", "-c", BOOT, self._base, self._folder]
+        self._boot = subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT)
+        assert self._boot.stdout.readline() == b"up\n"
+        [self._init] = psutil.Process(self._boot.pid).children()
+
+    def _start_resolver(self):
+        """setup switches `verify` on, and doctor then tries the host's resolver."""
+        with self.network():
+            self.dns = self._resolver.enter_context(DnsServer({}, port=53))
 
     def __exit__(self, *_):
         for log in sorted(self.path("/var/log").glob("[dps]*.log")):
@@ -140,10 +147,12 @@ class Host:
         self._boot.communicate()
         self._folder.rmdir()
 
-    def _install(self):
+    def _install_spamnb(self):
         shutil.copy(self.wheel, self.path("/tmp"))
         self.run(f"/opt/spamnb/bin/pip install --no-index --no-deps /tmp/{self.wheel.name}")
         self.run("ln -s /opt/spamnb/bin/spamnb /usr/local/bin/")
+
+    def _install(self):
         self.run("postconf -e " + " ".join(f"{key}={value}" for key, value in POSTFIX.items()))
         self.append("/etc/postfix/master.cf", SUBMISSION)
         # Debian turns POP3 on with its package. A test that wants it adds it to `protocols`.
