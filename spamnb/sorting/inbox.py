@@ -24,6 +24,7 @@ from spamnb.mailboxes.base import (
 )
 from spamnb.mailboxes.imap.folders import ImapFolder, Uid
 from spamnb.mailboxes.imap.moving import JUNK, junk_folder, make_junk_folder, move
+from spamnb.mailboxes.imap.session import RefusedError
 from spamnb.mailboxes.roles import Role
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
@@ -65,6 +66,8 @@ class Inbox:
         )
         assert folder.session.opened is not None
         listed = dict(zip(lines, folder.entries(lines), strict=True))
+        self._stuck: dict[str, str] = {}
+        """The part of `moving` that the server still refuses to move."""
         self._present = set(map(_number, listed.values()))
         self._resume(folder.session.opened.validity, self._present)
         self.waiting = {line: entry for line, entry in listed.items() if self._awaits(entry)}
@@ -127,13 +130,15 @@ class Inbox:
             del self.unsettled[entry.source]
         progress = self._past([entry for entry, _, _ in judged])
         if moving and not self._dry_run:
-            progress = progress._replace(moving=moving, junk_next=self._junk_folder().next_uid())
+            junk_next = progress.junk_next if self._stuck else self._junk_folder().next_uid()
+            progress = progress._replace(moving=self._stuck | moving, junk_next=junk_next)
         with self._changing(progress) as checkpoint:
             checkpoint.deliveries |= fates
 
     def move_spam(self) -> None:
-        if self._progress.moving and not self._dry_run:
-            self._move(self._progress.moving, copied=())
+        uids = self._progress.moving.keys() - self._stuck.keys()
+        if uids and not self._dry_run:
+            self._note_moved(self._move(uids, copied=()))
 
     def finish(self) -> None:
         """Pass over what the user has put here, and note what is to be tried again."""
@@ -150,15 +155,26 @@ class Inbox:
                 for key in stored.moving.values():
                     checkpoint.deliveries.pop(key, None)
         elif stored.moving and not self._dry_run:
-            recent = self._read(self._junk_folder(), lambda one: _number(one) >= stored.junk_next)
-            arrived = {self._key(message) for _, message in recent}
-            copied = {int(uid) for uid, key in stored.moving.items() if key in arrived}
-            left = [uid for uid in stored.moving if int(uid) in present or self._has_gaps]
-            self._move(left, copied)
-            if left:
-                self._observer.note(
-                    f"moved {len(left):,} to {self.junk_name}, which an earlier run had begun"
-                )
+            self._finish_moving(stored, present)
+
+    def _finish_moving(self, stored: Progress, present: set[int]) -> None:
+        """One by one, so that a message which cannot be moved holds up no other."""
+        recent = self._read(self._junk_folder(), lambda one: _number(one) >= stored.junk_next)
+        arrived = {self._key(message) for _, message in recent}
+        expunged = []
+        for uid, key in stored.moving.items():
+            try:
+                if int(uid) in present or self._has_gaps:
+                    expunged.append(self._move([uid], [int(uid)] if key in arrived else []))
+            except RefusedError as error:
+                self._stuck[uid] = key
+                source = f"{self._folder.location}/;UID={uid}"
+                self._observer.skipped(Skipped(source, f"this spam stays in the inbox: {error}"))
+        self._note_moved(all(expunged))
+        if expunged:
+            self._observer.note(
+                f"moved {len(expunged):,} to {self.junk_name}, which an earlier run had begun"
+            )
 
     def _awaits(self, entry: FolderEntry) -> bool:
         uid, progress = _number(entry), self._progress
@@ -180,14 +196,17 @@ class Inbox:
             again={uid: progress.again.get(uid, self._newest) for uid in map(str, sorted(again))},
         )
 
-    def _move(self, uids: Collection[str], copied: Collection[int]) -> None:
+    def _move(self, uids: Collection[str], copied: Collection[int]) -> bool:
         validity, junk = self._progress.validity, self._junk_folder()
-        if not move(self._folder, validity, list(map(int, uids)), junk, copied):
+        return move(self._folder, validity, list(map(int, uids)), junk, copied)
+
+    def _note_moved(self, expunged: bool) -> None:
+        if not expunged:
             self._observer.note(
                 f"{self._folder.session.address} has neither MOVE nor UIDPLUS, so nothing is "
                 "expunged: spam is copied to the junk folder, and marked as deleted in the inbox"
             )
-        self._note(self._progress._replace(moving={}))
+        self._note(self._progress._replace(moving=self._stuck))
 
     def _junk_folder(self) -> ImapFolder:
         self._junk = self._junk or make_junk_folder(self._folder.session)

@@ -94,6 +94,21 @@ def test_train_names_what_it_cannot_fetch_and_learns_it_later(start, site, kind)
     assert (train(site, server), skipped(site)) == (5, [])
 
 
+def test_a_message_that_cannot_be_moved_holds_up_no_other(start, site):
+    server = start(Yahoo)
+    server.add("INBOX", SPAM[:2])
+    server.script = {"MOVE 1[ ,]": ["NO [UNAVAILABLE] UID MOVE Server error"]}
+    with pytest.raises(TemporaryError):
+        run_sort(site, server)
+    server.add("INBOX", SPAM[2:3])
+    assert "UID=1: this spam stays in the inbox" in run_sort(site, server)
+    assert server.messages("Bulk") == SPAM[1:3]
+    server.script = {}
+    run_sort(site, server)
+    assert server.messages("INBOX") == []
+    assert not any(lesson.deliberate for lesson in site.lessons())
+
+
 def test_an_outage_costs_few_commands_and_no_message(start, site):
     server = start(Microsoft)
     server.add("Archive", messages("ham", 300), seen=True)
