@@ -181,6 +181,7 @@ RULINGS = {
     "authenticated-user": Ruling(
         "Someone who had signed in to this mail server sent it", "an authenticated user sent it"
     ),
+    "own-mail": Ruling("spamnb itself sent it", "spamnb itself sent it"),
     "allow-rule": Ruling("A rule allows this sender", "a rule allows the sender"),
     "block-rule": Ruling("A rule blocks this sender", "a rule blocks the sender"),
     "taught": Ruling("This very message had been taught before", "taught as {verdict}"),

@@ -4,19 +4,20 @@ Its signs that a site has stopped catching spam or learning also serve `status` 
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from spamnb.errors import InputError, ModelError, SpamnbError
+from spamnb.errors import InputError, NotAllowedError, SpamnbError, TemporaryError
 from spamnb.filter import list_problems
 from spamnb.history.search import History, Query
 from spamnb.history.summary import Summary, summarize
 from spamnb.learning.status import Report, report_on
-from spamnb.scoring.format import Model
+from spamnb.policy.tallies import OUTGOING, past_the_limit, unpack_tallies
+from spamnb.scoring.format import REPAIR, Model
 from spamnb.settings import Settings
 from spamnb.store.clock import DAY
-from spamnb.store.handle import Store
+from spamnb.store.handle import Store, is_url
 from spamnb.store.history import number_at
 from spamnb.store.lesson import Label, Lesson
 
@@ -39,44 +40,93 @@ _SILENCES: dict[Label, str] = {
     "and that people keep or answer some of their mail.",
 }
 
+_BACKUP = "Restore a backup, or"
+_MENDS = {
+    "model": f"{_BACKUP} run `spamnb train --rebuild`. If that fails, remove it and train anew.",
+    "site_data": f"{_BACKUP} remove it, restart spamnb, and set the rules and thresholds again.",
+    "history": "Remove it, and spamnb starts a new one. No mail or lesson is lost by that.",
+    "keys": "Remove it, and make new links with `spamnb web link`.",
+}
+_FIRST_STEP = "Teach it with `spamnb train --mailbox PATH`"
+
+T = TypeVar("T")
+
 
 class WeeklyReport(NamedTuple):
     since: float
     summary: Summary
     model: Model | None
-    """None if it is damaged."""
+    """None if it cannot be read."""
     last_lesson: float | None
     dropped: int
     warnings: list[str]
+    """What needs a look, each with its next step."""
+    accounts: dict[str, str]
+    """Those past `outgoing_limit`, each with its line of `warnings`."""
+    unreadable: dict[str, SpamnbError]
+    """The stores that failed: `model`, `site_data`, `history` or `keys`."""
 
 
 def make_report(settings: Settings, since: float, most_entries: int | None = None) -> WeeklyReport:
-    """Raises SpamnbError if the history cannot be read. A damaged model is one of the warnings."""
-    history, days = History(settings), settings.history_days
+    """A store that cannot be read is one of the warnings. Only a bad `model` raises InputError."""
+    store, history, days = Store(settings.model_location), History(settings), settings.history_days
     if days and since < time.time() - days * DAY:
         since = time.time() - days * DAY
-    try:
-        status = report_on(settings)
-    except ModelError as error:
-        if not Store(settings.model_location).model.exists():
-            raise
-        model, last, warnings = None, None, [f"Check the model: {error}."]
-    else:
+    unreadable: dict[str, SpamnbError] = {}
+
+    def read(name: str, reader: Callable[[], T]) -> T | None:
+        # One wait for a Redis that is down is enough.
+        if isinstance(unreadable.get("model"), TemporaryError) and is_url(settings.model_location):
+            return None
+        try:
+            return reader()
+        except SpamnbError as error:
+            # Only the page's own account need be allowed its keys.
+            if not (name == "keys" and isinstance(error, NotAllowedError)):
+                unreadable[name] = error
+            return None
+
+    def read_history() -> tuple[Summary, int, bool]:
+        summary = summarize(history, since, most_entries, labelled=status is not None)
+        return summary, history.dropped(since), bool(days) or history.exists()
+
+    status = read("model", lambda: report_on(settings))
+    sections = read("site_data", store.site_data.dump) or {}
+    mail = read("history", read_history)
+    read("keys", store.keys.names)
+    passed = past_the_limit(unpack_tallies(sections.get(OUTGOING, b"")))
+    accounts = {name: it.advice(name, settings.outgoing_limit) for name, it in passed.items()}
+    warnings = [*accounts.values(), *(_about_a_store(*each) for each in unreadable.items())]
+    model, last = None, None
+    if status:
         model, last = status.model, max(status.last_taught.values(), default=None)
-        warnings = [*health_warnings(status, settings), *_about_the_model(model)]
-    summary = summarize(history, since, most_entries, labelled=model is not None)
-    dropped = history.dropped(since)
-    if days or history.exists():
-        warnings += _about_the_mail(summary, dropped)
-    else:
-        warnings.append(HISTORY_IS_OFF)
+        warnings += [*health_warnings(status, settings), *_about_the_model(model)]
+    summary, dropped, is_kept = mail or (Summary(), 0, False)
+    if mail:
+        warnings += _about_the_mail(summary, dropped) if is_kept else [HISTORY_IS_OFF]
     warnings += _about_the_lists(settings)
-    return WeeklyReport(since, summary, model, last, dropped, warnings)
+    return WeeklyReport(since, summary, model, last, dropped, warnings, accounts, unreadable)
+
+
+def _about_a_store(name: str, error: SpamnbError) -> str:
+    cause, step = str(error), _MENDS[name]
+    if isinstance(error, TemporaryError):
+        step = "Check that the disk has room and that Redis, if you use it, runs. Then look again."
+    elif isinstance(error, NotAllowedError):
+        step = "Run this as the account that runs spamnb, or give that account the right."
+    elif cause.endswith("does not exist"):
+        step = f"{_FIRST_STEP}, or correct `model` in the config file."
+    elif REPAIR in cause or cause.endswith("upgrade spamnb"):
+        step = ""
+    return f"{cause[0].upper()}{cause[1:]}. {step}".rstrip()
 
 
 def _about_the_model(model: Model) -> Iterator[str]:
     if not model.ready:
-        yield f"The starter model is answering, since yours needs {model.missing}."
+        step = "Ask people to move spam to Junk" if model.lessons else _FIRST_STEP
+        if model.spam > model.ham:
+            step = "Check that training reads the inboxes"
+        yield f"The starter model is answering, since yours needs {model.missing}. {step}."
     for hold in model.holds:
         yield hold.advice
 
@@ -92,12 +142,15 @@ def _about_the_lists(settings: Settings) -> list[str]:
 def _about_the_mail(summary: Summary, dropped: int) -> Iterator[str]:
     verdicts, flagged_ham = summary.verdicts, summary.corrections["flagged_ham"]
     if not verdicts:
-        yield "No mail was recorded in this time. Check that mail still passes through spamnb."
+        yield (
+            "No mail was recorded in this time. Send yourself a message from outside. If it "
+            "does not show, `spamnb doctor` checks that mail passes through spamnb."
+        )
     if verdicts["unscored"] > MOST_UNSCORED_SHARE * verdicts.total():
         [(reason, _)] = summary.unscored_reasons.most_common(1)
         yield (
             f"{verdicts['unscored']:,} of {verdicts.total():,} messages went unscored. "
-            f"The usual reason was: {reason}."
+            f"The usual reason was: {reason}. The relay's log has more."
         )
     if flagged_ham > max(MOST_FLAGGED_HAM_SHARE * (verdicts["ham"] + verdicts["unsure"]), 2):
         yield (

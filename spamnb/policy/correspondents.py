@@ -15,6 +15,7 @@ from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of,
 from spamnb.policy.site_data import SENT, learn_addresses, sent_section
 from spamnb.reading.sender.impostors import site_of
 from spamnb.reading.sender.record import Sender, read_sender
+from spamnb.scoring.evidence import Evidence
 from spamnb.settings import Settings
 from spamnb.store.clock import DAY, Clock
 from spamnb.store.handle import Store
@@ -38,6 +39,12 @@ class Sent(NamedTuple):
     account: str = ""
     alias: str = ""
     """Another address of the site that was in From. Replies are sent to that."""
+
+
+def is_spammy(evidence: Evidence, settings: Settings) -> bool:
+    """Whether a user's own message would be flagged from outside. Then it teaches nothing."""
+    is_test = evidence.gtube and not evidence.quotes_gtube
+    return not evidence.fault and (is_test or evidence.score >= settings.spam_score)
 
 
 def sent_mail(message: bytes, account: str, settings: Settings) -> Sent | None:

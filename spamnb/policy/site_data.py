@@ -12,8 +12,10 @@ from spamnb.blake2 import blake2b
 from spamnb.errors import ModelError
 from spamnb.policy.directory import Directory, Usage
 from spamnb.policy.hashed_names import HashedNames
+from spamnb.policy.own_mail import MARK_KEY
 from spamnb.policy.result import Verdict
 from spamnb.policy.rules import Rules
+from spamnb.policy.tallies import OUTGOING, Tallies, unpack_tallies
 from spamnb.store.kind import LastGood
 from spamnb.store.site_data import Revision, Sections, SiteStore
 
@@ -89,6 +91,8 @@ _READERS: dict[str, Callable[[bytes], Any]] = {
     CHOICES: Choices.unpack,
     SENT: HashedNames,
     DIRECTORY: Directory,
+    OUTGOING: unpack_tallies,
+    MARK_KEY: bytes,
 }
 _NOBODY = Directory()
 
@@ -158,6 +162,15 @@ class SiteData(LastGood):
         if self._on_demand:
             self._fetch((DIRECTORY, RULES))
         return self._sections.get(DIRECTORY) or _NOBODY
+
+    def mark_key(self) -> bytes | None:
+        if self._on_demand:
+            self._fetch((MARK_KEY,))
+        return self._sections.get(MARK_KEY)
+
+    def tallies(self) -> Tallies:
+        """As `refresh` last read them."""
+        return self._sections.get(OUTGOING) or {}
 
     def is_set_up(self, user: str) -> bool:
         return any(each is not None for each in self.profile(user)[1:])

@@ -58,6 +58,8 @@ class Evidence(NamedTuple):
     facts: bytes | None = None
     head: Head | None = None
     """Likewise, and only if it is small, so that the history need not read it again."""
+    own: bool = False
+    """Whether spamnb itself sent it. Only the judge can tell."""
 
 
 def score_of(raw_score: float, calibration: Calibration) -> float:

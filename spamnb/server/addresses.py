@@ -111,6 +111,12 @@ def leads_to(target: Address, listener: Address) -> bool:
     return False
 
 
+def reachable(address: Address) -> Address:
+    """Where this host finds what listens on `address`."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address.host, address.host)
+    return Address(address.protocol, host, address.port, address.path)
+
+
 def is_loopback(address: Address) -> bool:
     return bool(address.path) or all(ip_address(host).is_loopback for host in _hosts(address))
 

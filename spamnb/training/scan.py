@@ -22,6 +22,7 @@ from spamnb.mailboxes.base import (
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.mailboxes.sources import is_gone
 from spamnb.policy.correspondents import Sent, sent_mail
+from spamnb.policy.outgoing import SentSpam
 from spamnb.settings import Settings
 from spamnb.training.actions import Actions, Place
 from spamnb.training.checkpoints import (
@@ -67,6 +68,7 @@ class Scan:
         """Where the checkpoint notes each message that this run took, and its folder, by source."""
         self._settings = settings
         self._observer = observer
+        self._sent_spam = SentSpam(settings)
         self._unsorted = account.unsorted
         self._role = cache(partial(_role_in, account, settings))
         junk = [folder for folder in account.folders if self._role(folder.name) is Role.JUNK]
@@ -95,7 +97,8 @@ class Scan:
                     label, deliberate, basis = lesson
                     yield Example(*message, label, self.account, deliberate, entry.stored, basis)
             self._add_counts(folder)
-        self._selections = []
+        # The model that it may hold is not kept for every account.
+        self._selections, self._sent_spam = [], SentSpam(self._settings)
 
     def note_lesson(self, made: SourcedLesson) -> None:
         """Note which message an entry was, so that a later run can tell that it has gone."""
@@ -257,8 +260,10 @@ class Scan:
                 else:
                     state.leave_out(key, name)
                 return None
-        elif sent := sent_mail(message.data, self.account, self._settings):
-            self.sent[message.source] = sent
+        else:
+            sent = sent_mail(message.data, self.account, self._settings)
+            if sent and message.data not in self._sent_spam:
+                self.sent[message.source] = sent
         state.taught[key] = ""
         self._counts_of(name).new += 1
         self.origins[message.source] = state, key, name

@@ -16,6 +16,7 @@ from spamnb.mailboxes.paths import check_paths
 from spamnb.mailboxes.roles import is_called
 from spamnb.mailboxes.sources import Sources
 from spamnb.policy.correspondents import remember
+from spamnb.policy.own_mail import OwnMail
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.store.lesson import NO_ACCOUNT
@@ -170,7 +171,8 @@ class Trainer:
         scans = [
             Scan(*each, settings, observer) for each in zip(accounts, checkpoints, strict=True)
         ]
-        examples = map(self._sample, chain(named, *(scan.examples() for scan in scans)))
+        own, found = OwnMail(settings), chain(named, *(scan.examples() for scan in scans))
+        examples = (self._sample(each) for each in found if each.data not in own)
         lessons = chain(made, make_lessons(examples, settings, self._options.jobs))
         collected = collect(_noted(lessons, scans), settings, observer)
         false_rescues = {source for scan in scans for source in scan.drop_false_rescues()}

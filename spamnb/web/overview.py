@@ -1,26 +1,31 @@
 """The first page. A user's is made from their own mail alone."""
 
-import json
 import math
-import socket
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from datetime import date, datetime, timedelta
-from http.client import HTTPConnection, HTTPException
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from flask import Blueprint, render_template, request
+from werkzeug import Response
 
-from spamnb.errors import InputError
-from spamnb.history.report import WeeklyReport, make_report
+from spamnb.history.report import WeeklyReport
 from spamnb.history.search import Query
 from spamnb.history.summary import HIGHEST_SCORE, LOWEST_SCORE, Day, Summary, summarize
 from spamnb.policy.site_data import Thresholds
-from spamnb.server.addresses import describe, parse_address
+from spamnb.policy.tallies import unlock
+from spamnb.server.checkup import check_up
 from spamnb.users import show_user
-from spamnb.web.context import CORRECTIONS, VERDICTS, own_history, site, visitor
-from spamnb.web.location import reachable
+from spamnb.web.context import (
+    CORRECTIONS,
+    VERDICTS,
+    done,
+    own_history,
+    postmaster_only,
+    site,
+    store,
+    visitor,
+)
 
 PERIODS = (1, 7, 14, 30, 90)
 USUAL_PERIOD = 7
@@ -32,9 +37,6 @@ pages = Blueprint("overview", __name__)
 
 MOST_LABELS = 5
 BAR_SHARE = 0.72
-
-SECONDS_TO_WAIT = 3
-LARGEST_ANSWER = 1 << 20
 
 
 @pages.get("/")
@@ -51,13 +53,13 @@ def overview() -> str:
         report, relay, summary = None, None, summarize(history, since, MOST_ENTRIES)
         thresholds = show_user(user, settings).thresholds
     else:
-        report, relay = make_report(settings, since, MOST_ENTRIES), relay_state(settings.metrics)
+        report, relay = check_up(settings, since, MOST_ENTRIES)
         summary, thresholds = report.summary, Thresholds(settings.spam_score, settings.unsure_score)
     if is_partial := summary.verdicts.total() == MOST_ENTRIES:
         first = min(summary.days)
     volume, corrections = daily_charts(summary, first, today)
-    # The labels are in the model, which may be damaged.
-    can_label = not report or report.model is not None
+    # The labels are in the model.
+    can_list = not (report and report.unreadable.keys() & {"model", "history"})
     return render_template(
         "overview.html",
         days=days,
@@ -71,13 +73,21 @@ def overview() -> str:
         volume=volume,
         corrections=corrections,
         scores=score_chart(summary, thresholds),
-        latest=history.page(Query(), LATEST).entries if can_label else [],
+        latest=history.page(Query(), LATEST).entries if can_list else [],
     )
 
 
+@pages.post("/unlock")
+def unlock_account() -> Response:
+    postmaster_only()
+    trust = bool(request.form.get("trust"))
+    return done(unlock(store().site_data, request.form["account"], trust=trust))
+
+
 def _warnings(report: WeeklyReport) -> list[str]:
-    """Held lessons have a page of their own, so the commands for them are left out."""
+    """Without those that have buttons here, or a page of their own."""
     advice = {hold.advice for hold in report.model.holds} if report.model else set()
+    advice.update(report.accounts.values())
     return [warning for warning in report.warnings if warning not in advice]
 
 
@@ -160,35 +170,3 @@ def score_chart(summary: Summary, thresholds: Thresholds) -> Chart:
         "spam": f"From {thresholds.spam_score:g}",
     }
     return Chart(series, columns)
-
-
-class RelayState(NamedTuple):
-    status: Literal["ok", "degraded", "down", "unknown"]
-    problems: tuple[str, ...] = ()
-    workers: int = 0
-    next_hop: str | None = None
-
-
-def relay_state(metrics: str | None) -> RelayState:
-    if not metrics:
-        return RelayState("unknown")
-    try:
-        health = _health(metrics)
-        problems = tuple(map(str, health["problems"]))
-        status: Literal["ok", "degraded"] = "degraded" if problems else "ok"
-        return RelayState(status, problems, int(health["workers"]), health.get("next_hop"))
-    except (OSError, InputError) as error:
-        return RelayState("down", (f"there is no answer at {metrics}: {describe(error)}",))
-    except (HTTPException, ValueError, LookupError, TypeError):
-        return RelayState("down", (f"what answers at {metrics} gives no report of spamnb's",))
-
-
-def _health(metrics: str) -> Any:
-    address = reachable(parse_address(metrics, "metrics", ["http"]))
-    with closing(HTTPConnection(address.host, address.port, SECONDS_TO_WAIT)) as connection:
-        if address.path:
-            connection.sock = socket.socket(socket.AF_UNIX)
-            connection.sock.settimeout(SECONDS_TO_WAIT)
-            connection.sock.connect(address.path)
-        connection.request("GET", "/health")
-        return json.loads(connection.getresponse().read(LARGEST_ANSWER))

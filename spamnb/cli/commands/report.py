@@ -7,10 +7,12 @@ import click
 from spamnb.cli.commands.history import as_dict
 from spamnb.cli.options import SettingsSource, with_settings
 from spamnb.cli.output.terminal import say, say_json
-from spamnb.history.report import WeeklyReport, make_report
+from spamnb.history.report import WeeklyReport
 from spamnb.history.summary import Comparison
 from spamnb.policy.result import Verdict
+from spamnb.server.checkup import check_up
 from spamnb.settings import Use
+from spamnb.store.handle import Store
 from spamnb.when import local_time, parse_when, stamp
 
 TOP_SENDERS = 5
@@ -39,11 +41,18 @@ def report(source: SettingsSource, since: str, as_json: bool) -> None:
       spamnb report
       spamnb report --since 14d --json
     """
-    made = make_report(source.load(), parse_when(since))
+    settings = source.load()
+    made, _ = check_up(settings, parse_when(since))
     if as_json:
         say_json(_as_json(made))
     else:
         _print(made)
+    # A script must be able to tell that the figures are not the site's.
+    for name, error in made.unreadable.items():
+        if name == "history" or (
+            name == "model" and not Store(settings.model_location).model.exists()
+        ):
+            raise error
 
 
 def _as_json(report: WeeklyReport) -> dict[str, object]:
@@ -70,6 +79,7 @@ def _as_json(report: WeeklyReport) -> dict[str, object]:
         "last_taught": report.last_lesson and stamp(report.last_lesson),
         "dropped": report.dropped,
         "other_filter": other_filter if comparison.messages else None,
+        "past_outgoing_limit": list(report.accounts),
         "warnings": report.warnings,
     }
 

@@ -15,6 +15,7 @@ from spamnb.errors import SpamnbError, TemporaryError, trace_of
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import fingerprint_of, make_lesson
 from spamnb.offload import OffloadError
+from spamnb.policy.own_mail import OwnMail
 from spamnb.server.counters import Outcome
 from spamnb.server.judging import record
 from spamnb.server.log import log
@@ -100,6 +101,8 @@ async def tell(session: ClientSession, request: Request, message: bytes) -> bool
     # The client's `User:` is the envelope's one recipient.
     users = session.envelope.recipients
     account = users[0] if users else NO_ACCOUNT
+    if await asyncio.to_thread(OwnMail(settings).__contains__, message):
+        return False
     read = partial(_changes, message, request.learn, account, settings)
     try:
         changes = await session.offload(read, len(message))

@@ -1,0 +1,80 @@
+"""The page and `spamnb report` name the same states, each with its next step."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from rig.support import free_port
+from spamnb.policy.tallies import change_tally, read_tallies
+from spamnb.server.checkup import check_up
+from spamnb.store.handle import Store
+from spamnb.web.app import make_app
+from tests.history.mail import ANN
+from tests.web.site import HOSTILE, POSTMASTER, Visit, link, words_of
+
+
+@pytest.fixture
+def both(spamnb, log, monkeypatch):
+    """The report's warnings, after a check that the page shows each."""
+
+    def warnings(settings, harm=lambda: None, code=0):
+        postmaster = Visit(make_app(settings, log.append), link(settings, POSTMASTER))
+        harm()
+        monkeypatch.setenv("SPAMNB_METRICS", settings.metrics or "")
+        options = "--model", settings.model, "--history-days", 14, "--json"
+        found = json.loads(spamnb("report", *options, code=code).stdout)["warnings"]
+        page = postmaster.text("/")
+        assert all(each.replace("`", "") in page for each in found)
+        return found
+
+    return warnings
+
+
+def stop(settings, account):
+    store = Store(settings.model).site_data
+    change_tally(store, account, lambda tally, now: tally.counting("ab", 1, True, now))
+
+
+@pytest.mark.parametrize(
+    ("ending", "step", "code"),
+    [("", "train --rebuild", 2), (".site", "set the rules", 0), (".history", "Remove it", 2)],
+)
+def test_a_damaged_store(both, settings, ending, step, code):
+    file = Path(settings.model + ending)
+    [warning] = both(settings, lambda: file.write_bytes(b"noise" * 1000), code)
+    assert str(file) in warning and step in warning
+
+
+def test_a_stopped_relay(both, settings):
+    [warning] = both(replace(settings, metrics=f"127.0.0.1:{free_port()}"))
+    assert "The relay is not answering" in warning and "systemctl restart spamnb" in warning
+
+
+def test_a_new_site(both, settings, tmp_path):
+    model, mail = both(replace(settings, model=str(tmp_path / "new.db")), code=2)
+    assert "`spamnb train --mailbox PATH`" in model and "Send yourself a message" in mail
+
+
+def test_a_redis_that_is_down_is_named_once(settings):
+    report, _ = check_up(replace(settings, model=f"redis://127.0.0.1:{free_port()}"), 0)
+    [warning] = report.warnings
+    assert "Check that" in warning
+
+
+def test_only_the_postmaster_sees_and_unlocks_a_stopped_account(both, settings, visit):
+    stop(settings, ANN)
+    [warning] = both(settings)
+    assert warning.startswith(f"{ANN} is stopped")
+    ann, postmaster = visit(ANN), visit(POSTMASTER)
+    assert ann.post("/unlock", account=ANN).status_code == 403
+    assert read_tallies(Store(settings.model).site_data)[ANN].stops
+    page = words_of(postmaster.post("/unlock", account=ANN))
+    assert f"{ANN} can send again" in page and "Needs a look" not in page
+    assert f"{ANN} is not stopped" in words_of(postmaster.post("/unlock", account=ANN))
+
+
+def test_an_accounts_name_stays_text(settings, visit):
+    stop(settings, HOSTILE)
+    assert "<img src=x" not in visit(POSTMASTER).get("/").text
