@@ -35,7 +35,9 @@ from spamnb.store.records import unpack
 
 WINDOW = 2 * DAY
 # What came with fewer points looked like good mail before anybody had a say.
-LEAST_SCORE = 0.0
+LEAST_SCORE = -2.0
+# Mail from one sender may be a newsletter, and one message to many a circular. They need more.
+LEAST_FOR_A_MAILING, LEAST_FOR_A_CIRCULAR = 0.0, 2.0
 # How far above its reader's threshold a message must be now.
 CLEAR_MARGIN = 1.0
 # The share of their tokens that two copies of a mailing have in common.
@@ -105,7 +107,7 @@ class PullBack:
             and entry.outcome in ("accepted", "kept")
             and not (entry.user or (entry.author and domain_of(entry.author) in own))
             and any(each.verdict != "spam" for each in (entry.decision, *decisions))
-            and all((each.score or 0) >= LEAST_SCORE for each in decisions)
+            and _score_then(entry) >= LEAST_SCORE
         )
 
     def _reports(self, fingerprints: Iterable[str]) -> dict[str, set[str]]:
@@ -232,9 +234,21 @@ def _beyond_doubt(wave: Sequence[Entry], reports: dict[str, set[str]]) -> Sequen
     first = [entry for entry in wave if entry.author == wave[0].author]
     addresses = {each.address.lower() for entry in first for each in entry.recipients}
     reporters = {name for entry in first for name in reports.get(entry.fingerprint, ())}
-    if len(addresses) >= MANY_ADDRESSES or len(reporters) > 1 or NO_ACCOUNT in reporters:
+    if len(reporters) > 1 or NO_ACCOUNT in reporters:
         return wave
-    return [entry for entry in wave if entry.author != wave[0].author]
+    is_mailing = len({entry.fingerprint for entry in first}) >= MANY_ADDRESSES
+    least = LEAST_FOR_A_MAILING if is_mailing else LEAST_FOR_A_CIRCULAR
+    return [
+        entry
+        for entry in wave
+        if entry.author != wave[0].author
+        or (len(addresses) >= MANY_ADDRESSES and _score_then(entry) >= least)
+    ]
+
+
+def _score_then(entry: Entry) -> float:
+    """The lowest that it had for any recipient."""
+    return min((each.own or entry.decision).score or 0.0 for each in entry.recipients)
 
 
 def _tokens(lesson: Lesson | None) -> "array[int]":
