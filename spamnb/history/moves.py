@@ -86,6 +86,8 @@ class Move(NamedTuple):
     placed: Place | None = None
     """Where a mover last put it, also for an earlier request."""
     placed_at: float = 0.0
+    reporters: int = 0
+    """How many had reported `lesson` when it was pulled back."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -101,12 +103,13 @@ class Move(NamedTuple):
             return new._replace(placed=self.to, placed_at=new.asked, begun=self.to == new.to)
         return new._replace(placed=self.placed, placed_at=self.placed_at)
 
-    def reversed(self, cause: Cause) -> "Move | None":
-        """None if it has moved nothing."""
-        if not (self.result == MOVED or (self.begun and not self.result)):
-            return None
+    def taken_back(self, cause: Cause) -> "Move | None":
+        """It waits if there is something to move back, and is None if nothing ever moved."""
         back = Move(*self[:4], other(self.to), cause, time.time(), self.mover, self.lesson)
-        return self.followed_by(back)
+        if self.result == MOVED or (self.begun and not self.result):
+            return self.followed_by(back)
+        # An earlier move must still be told from one of the reader's.
+        return self.placed and self.followed_by(back._replace(to=self.placed, result=THERE))
 
 
 class Status(NamedTuple):
@@ -182,13 +185,9 @@ class Moves:
             back.clear()
             for key in ((name, entry.fingerprint) for name in people):
                 if (old := known.get(key)) and old.cause == "correction":
-                    if new := old.reversed("undo"):
-                        known[key] = new
+                    take_back(known, key, "undo")
+                    if key in known and not known[key].result:
                         back.add(old.person)
-                    elif old.placed:
-                        known[key] = old._replace(to=old.placed, cause="undo", result=MOVED)
-                    else:
-                        del known[key]
 
         self.change(people, edit)
         return [each for each in self.of([entry]).get(entry.number, []) if each.person in back]
@@ -280,6 +279,11 @@ class Moves:
     def tag_only(self, people: Collection[str]) -> set[str]:
         chosen = self._site.site_data.read([CHOICES, *(CHOICES + name for name in people)])
         return {name for name in people if Choices.unpack(chosen.get(CHOICES + name, b"")).tag_only}
+
+
+def take_back(known: dict[tuple[str, str], Move], key: tuple[str, str], cause: Cause) -> None:
+    if back := known.pop(key).taken_back(cause):
+        known[key] = back
 
 
 def other(place: Place) -> Place:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from spamnb.filter import Judge
 from spamnb.history.entry import Entry
-from spamnb.history.moves import MOVED, Move, Moves, new_move
+from spamnb.history.moves import MOVED, Move, Moves, new_move, take_back
 from spamnb.history.search import History, Query
 from spamnb.learning.ledger import winners
 from spamnb.learning.versions import all_counting
@@ -56,6 +56,7 @@ class Pull(NamedTuple):
     person: str
     report: str
     """The fingerprint of the reported message."""
+    reporters: int
 
 
 class PullBack:
@@ -138,7 +139,7 @@ class PullBack:
                 if entry.number not in done:
                     done.add(entry.number)
                     readers = self._readers(entry, everyone, judge)
-                    pulls += (Pull(entry, name, report) for name in readers)
+                    pulls += (Pull(entry, name, report, len(reports[report])) for name in readers)
         return pulls
 
     def _wave_of(self, reported: Entry) -> list[Entry]:
@@ -196,8 +197,10 @@ class PullBack:
         people -= self._moves.tag_only(people)
         beats = self._moves.beats(people)
         moves = [
-            new_move(entry, name, "junk", "pull-back", beats)._replace(lesson=report)
-            for entry, name, report in pulls
+            new_move(entry, name, "junk", "pull-back", beats)._replace(
+                lesson=report, reporters=reporters
+            )
+            for entry, name, report, reporters in pulls
             if name in people and History(self._settings, name).entry(entry.number)
         ]
 
@@ -206,25 +209,19 @@ class PullBack:
                 if not (old := known.get(move.key)):
                     known[move.key] = move
                 elif old.cause == "put-back":
-                    known[move.key] = old.followed_by(move)
+                    # If another report stands, it need not leave Junk in between.
+                    known[move.key] = old.followed_by(move)._replace(begun=old.placed == "junk")
 
         self._moves.change(people, edit)
 
     def _put_back(self, pulled: Sequence[Move]) -> None:
         reports = self._reports({move.lesson for move in pulled}) if pulled else {}
-        void = [move for move in pulled if move.lesson not in reports]
+        void = [move for move in pulled if len(reports.get(move.lesson, ())) < move.reporters]
 
         def edit(known: dict[tuple[str, str], Move]) -> None:
             for move in void:
                 if (old := known.get(move.key)) and old.asked == move.asked:
-                    if back := old.reversed("put-back"):
-                        known[move.key] = back
-                    elif old.placed:
-                        known[move.key] = old._replace(
-                            to=old.placed, cause="put-back", result=MOVED
-                        )
-                    else:
-                        del known[move.key]
+                    take_back(known, move.key, "put-back")
 
         self._moves.change({move.person for move in void}, edit)
 

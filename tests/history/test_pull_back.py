@@ -114,6 +114,8 @@ def test_nobody_can_hide_an_order_even_with_copies_of_it(settings):
     assert readers(settings) == set()
     junk(settings, order, BO)
     assert readers(settings) == {CY}
+    History(settings, BO).undo(order.number)
+    assert readers(settings) == set()
 
 
 def test_a_copy_that_was_never_delivered_pulls_nothing_back(settings):

@@ -51,7 +51,23 @@ class Mover:
         self._trouble = ""
 
     def work(self) -> None:
-        """Do all that is due. It costs one small read if nothing is. Raises SpamnbError."""
+        """Do all that is due. It costs two small reads if nothing is. Raises SpamnbError."""
+        self._look()
+        while waiting := self._waiting():
+            end = time.monotonic() + SECONDS_PER_ROUND
+            for move in waiting:
+                if time.monotonic() < end:
+                    self._attempt(move)
+
+    def has_work(self) -> bool:
+        """Like `work`, but it only says whether a mailbox is needed. Raises SpamnbError."""
+        self._look()
+        return bool(self._waiting())
+
+    def stop(self) -> None:
+        self._moves.beat(self._name, running=False)
+
+    def _look(self) -> None:
         if self._is_due("beat", SECONDS_BETWEEN_BEATS):
             self._moves.beat(self._name, running=True)
         self._follow()
@@ -59,14 +75,6 @@ class Mover:
             self._moves.change({move.person for move in self._mine()}, lambda _: None)
         if self._is_due("pull", SECONDS_BETWEEN_PULLS):
             self._pull()
-        while waiting := self._waiting():
-            end = time.monotonic() + SECONDS_PER_ROUND
-            for move in waiting:
-                if time.monotonic() < end:
-                    self._attempt(move)
-
-    def stop(self) -> None:
-        self._moves.beat(self._name, running=False)
 
     def _is_due(self, what: str, every: float) -> bool:
         if is_due := time.monotonic() >= self._due.get(what, 0):
