@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
-from spamnb.errors import InputError
+from spamnb.errors import InputError, SpamnbError
 from spamnb.filter import Judge, Judged
 from spamnb.history.recorder import Recorder
 from spamnb.learning.learner import Learned
 from spamnb.mail.envelope import Envelope
 from spamnb.mailboxes.base import Account, Message, in_batches
 from spamnb.mailboxes.imap.folders import ImapFolder
+from spamnb.mailboxes.moving.imap import ImapMailbox
+from spamnb.mailboxes.moving.mover import Mover
+from spamnb.mailboxes.moving.order import Order, carry_out
 from spamnb.policy.result import Result, Verdict
 from spamnb.settings import Settings
 from spamnb.sorting.inbox import Inbox, imap_folders
@@ -61,12 +65,52 @@ class Sorter:
         self._make_judge, self._dry_run = make_judge, dry_run
         self._judge: Judge | None = None
         self._last_inbox: ImapFolder | None = None
+        self._movers: dict[str, Mover] = {}
 
     def run(self, accounts: Sequence[Account]) -> Iterator[Event]:
+        try:
+            yield from self._round(accounts)
+        finally:
+            self._stop_movers()
+
+    def _round(self, accounts: Sequence[Account]) -> Iterator[Event]:
         for account in accounts:
             for folder in _inboxes_of(account):
                 self._last_inbox = folder
                 yield from self._run(account, folder)
+            # Requests name an entry of the history, so without one there are none.
+            name, note = account.name, self._observer.note
+            if self._settings.history_days and not self._dry_run and name not in self._movers:
+                move = partial(self._carry_out, name)
+                self._movers[name] = Mover(self._settings, name, move, note)
+        # After all the accounts, so that what one of them has junked is pulled back for the others.
+        for mover in self._movers.values():
+            try:
+                mover.work()
+            except SpamnbError as error:
+                self._observer.note(f"{error}; no message is released meanwhile")
+
+    def _carry_out(self, name: str, order: Order) -> str:
+        result = "missing"
+        for account in (each for each in self._trainer.accounts() if each.name == name):
+            for inbox in _inboxes_of(account):
+                if result == "missing":
+                    mailbox = ImapMailbox(inbox, imap_folders(account), self._settings)
+                    result = carry_out(order, mailbox, self._settings)
+        return result
+
+    def _has_moves(self) -> bool:
+        try:
+            return any(mover.has_work() for mover in self._movers.values())
+        except SpamnbError:
+            # The next round reports it.
+            return False
+
+    def _stop_movers(self) -> None:
+        for mover in self._movers.values():
+            with suppress(SpamnbError):
+                mover.stop()
+        self._movers = {}
 
     def watch(self) -> Iterator[Event]:
         """For one account, and for ever."""
@@ -74,12 +118,15 @@ class Sorter:
 
         def work(accounts: list[Account]) -> Iterator[Event]:
             nonlocal announced
-            yield from self.run(accounts)
+            yield from self._round(accounts)
             if not announced:
                 announced = True
                 yield Watching()
 
-        return follow(self._trainer, None, self._observer, work, self._wait)
+        try:
+            yield from follow(self._trainer, None, self._observer, work, self._wait)
+        finally:
+            self._stop_movers()
 
     def _wait(self, follower: Follower) -> None:
         inbox = self._last_inbox
@@ -89,7 +136,7 @@ class Sorter:
         if follower.has_changed(inbox):
             time.sleep(POLL_SECONDS)
         else:
-            inbox.session.idle(IDLE_SECONDS)
+            inbox.session.idle(IDLE_SECONDS, self._has_moves)
 
     def _run(self, account: Account, folder: ImapFolder) -> Iterator[Event]:
         """Learn first, so that the user's latest corrections count for the new mail."""

@@ -100,16 +100,22 @@ class Session:
             self.opened = Opened(path, writable, validity, messages, keywords)
         return self.opened
 
-    def idle(self, seconds: float) -> None:
-        """Wait for news of the selected folder, or for so long."""
+    def idle(self, seconds: float, is_needed: Callable[[], bool] = bool) -> None:
+        """Wait for news of the selected folder, for so long, or until the session `is_needed`."""
 
         def wait(client: IMAPClient) -> None:
-            if not client.has_capability("IDLE"):
-                time.sleep(seconds)
-                return
-            client.idle()
-            client.idle_check(seconds)
-            client.idle_done()
+            end, step = time.monotonic() + seconds, min(seconds, 1)
+            if can_idle := client.has_capability("IDLE"):
+                client.idle()
+            while time.monotonic() < end and not is_needed():
+                began = time.monotonic()
+                if not can_idle:
+                    time.sleep(step)
+                # On a broken connection it returns at once, with nothing.
+                elif client.idle_check(step) or time.monotonic() - began < step / 2:
+                    break
+            if can_idle:
+                client.idle_done()
 
         try:
             self.once(wait)
