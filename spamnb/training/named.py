@@ -13,6 +13,7 @@ from spamnb.mailboxes.roles import Role, folder_of_labels, role_of
 from spamnb.settings import Settings
 from spamnb.store.lesson import Label
 from spamnb.training.observer import Observer
+from spamnb.training.own_moves import OwnMoves
 
 
 class PathReader:
@@ -39,9 +40,15 @@ class PathReader:
         return (one for file in self._files for one in self._opened(self._read(file, None)))
 
     def examples(self, label: Label, account: str) -> Iterator[Example]:
+        own_moves = OwnMoves(account, self._settings)
         for file in self._files:
             stored = stored_at(file)
             for message in self._opened(self._read(file, label)):
+                if account and own_moves.is_echo(message.data, label):
+                    self._observer.note(
+                        "spamnb is moving this message itself, so it teaches nothing"
+                    )
+                    continue
                 picked = self._attached or message.source in self._paths
                 yield Example(*message, label, account, picked, stored)
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from spamnb.errors import ModelError
 from spamnb.history.moves import Move, Moves, Place
+from spamnb.learning.lessons import fingerprint_of
 from spamnb.settings import Settings
-from spamnb.store.lesson import Label, Lesson
+from spamnb.store.lesson import Label
 from spamnb.training.teaching import Sighting
 
 _SIDES: dict[Place | None, Label] = {"inbox": "ham", "junk": "spam"}
@@ -33,10 +34,11 @@ class OwnMoves:
             return Sighting(_SIDES[move.placed], keyword, placed=True, placed_at=move.placed_at)
         return last
 
-    def is_echo(self, lesson: Lesson) -> bool:
+    def is_echo(self, message: bytes, label: Label) -> bool:
         """Whether Dovecot's hook is reporting a move that `sort` is making over IMAP."""
-        move = self._moves.get(lesson.fingerprint.hex())
-        return bool(move and _is_under_way(move) and _SIDES[move.to] == lesson.label)
+        moves = self._moves.values()
+        ours = {one.fingerprint for one in moves if _is_under_way(one) and _SIDES[one.to] == label}
+        return bool(ours) and fingerprint_of(message, self._settings).hex() in ours
 
     @cached_property
     def _moves(self) -> dict[str, Move]:

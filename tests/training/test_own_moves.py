@@ -43,3 +43,11 @@ def test_it_stays_ours_after_the_request_has_expired(site):
     Moves(site.settings).erase("alice")
     site.move(FILES["junk"], FILES["junk"] + "S")
     assert site.taught() == []
+
+
+def test_the_hook_learns_nothing_from_a_move_that_sort_is_making(site):
+    named = {"spam": [str(site.put(FILES["junk"], SPAM))], "account": "alice"}
+    note(site, "junk", begun=True)
+    assert site.taught(**named) == []
+    note(site, "junk", result=MOVED, placed="junk", placed_at=time.time())
+    assert site.taught(**named) == ["spam!"]
