@@ -52,7 +52,7 @@ class Actions:
         settings: Settings,
         junk: Sequence[Folder],
         unsorted: Collection[str],
-        account: str = "",
+        account: str,
     ) -> None:
         """Make it before the checkpoint's folders are gone through."""
         self._checkpoint = checkpoint

@@ -73,7 +73,7 @@ class Scan:
         self._role = cache(partial(_role_in, account, settings))
         junk = [folder for folder in account.folders if self._role(folder.name) is Role.JUNK]
         self._has_junk = bool(junk)
-        self._actions = Actions(checkpoint, settings, junk, account.unsorted)
+        self._actions = Actions(checkpoint, settings, junk, account.unsorted, account.name)
         self._earlier: dict[str, FolderState] = {}
         """What the last run noted of the folders that are gone through again."""
         self._unread: dict[str, bool] = {}
