@@ -114,7 +114,8 @@ def sighting(
         moved = last.moved and last.keyword == keyword
     else:
         # Some mail programs move flagged mail to Junk by themselves.
-        moved = last.moved or not (folder == "spam" and verdict.flagged and last.unread)
+        moved = last.moved or last.placed
+        moved |= not (folder == "spam" and verdict.flagged and last.unread)
         # A keyword that came with the move, and contradicts it, is the later word.
         moved &= keyword in (None, folder, last.keyword)
     placed = last.placed and last.folder == folder

@@ -47,7 +47,7 @@ def serve(settings: Settings, account: str, log: Log) -> None:
             log(f"internal error: {trace_of(error)}")
             raise
 
-    # The child never takes these signals. It ends when the parent hangs up.
+    # The child looks for these signals between its rounds. Either ends when the other hangs up.
     pid = fork(child, held_back=_STOPS)
     theirs.close()
     for number in _STOPS:
@@ -86,7 +86,7 @@ def _follow(settings: Settings, link: socket.socket, log: Log) -> None:
     mover = Mover(settings, DOVECOT, partial(_ask, link.makefile("rwb")), log)
     trouble = ""
     with suppress(ConnectionError):
-        while not select.select([link], [], [], POLL_SECONDS)[0]:
+        while not (select.select([link], [], [], POLL_SECONDS)[0] or signal.sigpending()):
             try:
                 mover.work()
                 trouble = ""
