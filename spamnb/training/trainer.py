@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 
 from spamnb.errors import InputError, ModelError, SpamnbError
 from spamnb.learning.accounts import Accounts
@@ -12,6 +12,7 @@ from spamnb.learning.learner import FEW_MESSAGES, Changes, Learned, Learner, Sta
 from spamnb.learning.lessons import Example, SourcedLesson, fingerprint_of
 from spamnb.mail.wrappers import unwrapped
 from spamnb.mailboxes.base import Account, Folder
+from spamnb.mailboxes.imap.providers import results_names_for
 from spamnb.mailboxes.paths import check_paths
 from spamnb.mailboxes.roles import is_called
 from spamnb.mailboxes.sources import Sources
@@ -173,7 +174,7 @@ class Trainer:
         ]
         own, found = OwnMail(settings), chain(named, *(scan.examples() for scan in scans))
         examples = (self._sample(each) for each in found if each.data not in own)
-        lessons = chain(made, make_lessons(examples, settings, self._options.jobs))
+        lessons = chain(made, self._lessons(examples))
         collected = collect(_noted(lessons, scans), settings, observer)
         false_rescues = {source for scan in scans for source in scan.drop_false_rescues()}
         collected.taught = [each for each in collected.taught if each.source not in false_rescues]
@@ -181,12 +182,12 @@ class Trainer:
         heal = {
             scan.account: Healing(scan.kept(), scan.checkpoint.came_marked)
             for scan in scans
-            if scan.checkpoint.missed_deletions
+            if scan.checkpoint.missed_deletions and not scan.lacks_mail
         }
         for scan in scans:
             # When one of the two copies goes, the other must still be there to be taught.
             scan.read_again(collected.disputed)
-            scan.checkpoint.missed_deletions = False
+            scan.checkpoint.missed_deletions &= scan.lacks_mail
         read = len(collected.taught) + collected.copies + collected.overflow
         changes = replace(
             asked,
@@ -199,6 +200,14 @@ class Trainer:
             bulk=asked.bulk or read > FEW_MESSAGES,
         )
         return Plan(changes, collected, accounts, scans)
+
+    def _lessons(self, examples: Iterator[Example]) -> Iterator[SourcedLesson]:
+        """A provider's checks of the sender are believed only in the mail that it holds."""
+        settings = self._settings
+        for names, group in groupby(examples, lambda one: results_names_for(one.source)):
+            trusted = (*settings.trust_results, *names)
+            trusting = replace(settings, trust_results=trusted) if names else settings
+            yield from make_lessons(group, trusting, self._options.jobs)
 
     def _commit(self, plan: Plan) -> Learned:
         if sent := [each for scan in plan.scans for each in scan.sent.values()]:

@@ -132,6 +132,8 @@ def test_a_providers_checks_count_only_for_its_own_accounts(server, model, monke
     proven = {each.subject: "dmarc-pass" in dict(each.decision.reasons) for each in entries}
     assert proven == {"there": True, "elsewhere": False}
     assert sum(b"dmarc-pass" in each.facts for each in lessons(model)) == 1
+    run("--mailbox", urls[0], "--mailbox", urls[1], "--rebuild", command=train)
+    assert [one.account for one in lessons(model) if b"dmarc-pass" in one.facts] == [there.user]
 
 
 def test_its_own_verdicts_teach_weakly_and_the_users_moves_deliberately(mailbox, model):

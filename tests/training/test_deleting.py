@@ -1,6 +1,7 @@
 """Deleting a message takes its weak lesson back, also if an earlier release did not notice."""
 
 import json
+import os
 import shutil
 import time
 
@@ -99,6 +100,23 @@ def as_the_last_release(site, *mail, sighting=None):
         checkpoints={"alice": json.dumps(stored).encode()},
     )
     Learner(site.settings, create=True).apply(changes)
+
+
+def test_a_folder_that_cannot_be_listed_loses_no_lesson_to_healing_or_later(site, monkeypatch):
+    def refuse(path, listdir=os.listdir):
+        if str(path) == f"{site.maildir}/cur":
+            raise PermissionError(13, "Permission denied")
+        return listdir(path)
+
+    as_the_last_release(site, HAM, OTHER_HAM)
+    site.put("cur/1:2,S", HAM)
+    for left in (2, 1):
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "listdir", refuse)
+            site.train()
+        assert site.holds == (left, 0)
+        site.train()
+        assert site.holds == (1, 0)
 
 
 def test_the_first_run_after_an_upgrade_heals_the_lessons_and_loses_none(site):
