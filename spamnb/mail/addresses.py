@@ -27,6 +27,10 @@ _ENCLOSED = rb'"(?>[^"\\]|\\.)*+"|\([^()]*+\)'
 # RFC 5322 3.4: a quoted string, a comment, an address in brackets, a separator or a word.
 _PIECE = regex(_ENCLOSED + rb'|<[^<>]*+>?|[,;]|(?>\\"|[^\s"(<,;])++', re.S)
 _QUOTED_OR_COMMENT = regex(_ENCLOSED + rb"|\\.", re.S)
+# Nearly every From: some words or a quoted name, and an address in brackets.
+_USUAL_MAILBOX = regex(
+    rb'\s*+(?:"([^"\\]*+)"|([^"\\(<,;@]*+))\s*+<([\w.+=-]++@[a-zA-Z0-9][\w.-]*+(?<![_.-]))>\s*+'
+)
 _PLAIN_ADDRESS = regex(rb"<?[\w.+=-]++@[\w.-]++>?")
 _ADDRESS_SPEC = regex(rb'(?>"(?>[^"\\]|\\.)*+"|[^\s"@])++@[^\s"@]++')
 _SPACED = regex(rb" ?([@.]) ?")
@@ -85,6 +89,13 @@ def _ends(value: bytes, limit: int) -> bytes:
 
 
 def _mailboxes(value: bytes) -> tuple[Mailbox, ...]:
+    if not (usual := _USUAL_MAILBOX.fullmatch(value)):
+        return _any_mailboxes(value)
+    name = usual[1] or b" ".join((usual[2] or b"").split())
+    return (Mailbox(decode_field(name, b"").strip(), usual[3].decode().lower()),)
+
+
+def _any_mailboxes(value: bytes) -> tuple[Mailbox, ...]:
     mailboxes: list[Mailbox] = []
     name: list[bytes] = []
     address, start = b"", 0
@@ -179,6 +190,8 @@ def shown_addresses(authors: Sequence[Mailbox]) -> tuple[str, ...]:
 def is_ambiguous(value: bytes, address: str) -> bool:
     """Whether a stricter reader, such as a DMARC check, may not find `address` in this field."""
     value = value[:MAX_LIST_BYTES]
+    if (usual := _USUAL_MAILBOX.fullmatch(value)) and address == usual[3].decode().lower():
+        return False
     bare = _QUOTED_OR_COMMENT.sub(b"", value)
     if bare.count(b'"') or (bare.count(b"<") > 1 and _VOID.search(bare)):
         return True
@@ -242,6 +255,8 @@ def full_address(name: str, domains: Sequence[str]) -> str:
 
 
 def without_tag(address: str, delimiters: str = "+") -> str:
+    if len(delimiters) == 1 and delimiters not in address:
+        return address
     local, at, domain = address.rpartition("@") if "@" in address else (address, "", "")
     for delimiter in delimiters:
         local = local.partition(delimiter)[0] or local

@@ -4,7 +4,7 @@ Good text beside a pitch defeats any sum over the whole. But some passage of any
 bad, so a passage counts less a margin, and only where it would make the message spam.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from spamnb.reading.hashing import Tokens
 from spamnb.regex import regex
@@ -38,19 +38,22 @@ def runs_of(text: bytes) -> list[bytes]:
     return _RUN.findall(b" ".join(text.split()))
 
 
-def passages_of(
-    runs: Sequence[Tokens], raw_scores: RawScores, later_margin: float
-) -> Iterator[tuple[Tokens, float]]:
-    """The openings, and what lies around the worst place of the rest. Each has its margin."""
+def passages_of(runs: Sequence[Tokens], raw_scores: RawScores) -> Iterator[tuple[Tokens, bool]]:
+    """The openings, which are marked True, and what lies around the worst place of the rest."""
     if len(runs) < 2:
         return
     for end in OPENINGS:
         if end < len(runs):
-            yield Tokens(b"\n".join(runs[:end])), OPENING_MARGIN
+            yield Tokens(b"\n".join(runs[:end])), True
     scores = raw_scores(runs[1:])
     worst = max(range(len(scores)), key=lambda at: sum(scores[at : at + 2])) + 1
     for start, end in (worst, worst + 1), (worst, worst + 2), (max(worst - 1, 1), worst + 4):
-        yield Tokens(b"\n".join(runs[start:end])), later_margin
+        yield Tokens(b"\n".join(runs[start:end])), False
+
+
+def best_of(passages: Iterable[tuple[float, bool]], later_margin: float) -> float:
+    """The points of the one that is most like spam, less its margin."""
+    return max(points - (OPENING_MARGIN if opens else later_margin) for points, opens in passages)
 
 
 def faded(score: float) -> float:

@@ -3,7 +3,6 @@
 Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 """
 
-import math
 from array import array
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
@@ -17,7 +16,7 @@ from spamnb.reading.read import Reading, read_all
 from spamnb.reading.tokens import text_tokens, words_from
 from spamnb.reading.words import word_lines
 from spamnb.regex import regex
-from spamnb.scoring.evidence import SCORE_AT_THRESHOLD, Evidence, ModelName
+from spamnb.scoring.evidence import SCORE_AT_THRESHOLD, Evidence, ModelName, Reason
 from spamnb.scoring.format import ABOUT, SCORING_SECTIONS, Model, from_sections, packed
 from spamnb.scoring.passages import (
     LATER_MARGIN,
@@ -25,6 +24,7 @@ from spamnb.scoring.passages import (
     QUOTED_MARGIN,
     REORDERED_MARGIN,
     SHORTEST_TEXT,
+    best_of,
     passages_of,
     runs_of,
 )
@@ -79,32 +79,42 @@ class _Loaded:
         self.weigher.warm_up()
         self.hasher = hasher_for(MANY_MESSAGES)
 
+    def weigh(self, reading: Reading, words: float) -> tuple[float, tuple[Reason, ...]]:
+        """With its passages, if any of them may outweigh the whole."""
+        weigh = partial(self.weigher.weigh, words, reading.facts)
+        if words >= BLATANT or not (found := self._passages(reading)):
+            return weigh()
+        added, quoted = self.added_margin, QUOTED_MARGIN * _is_answer(reading)
+        reordered, usual = (
+            best_of(found, margin + quoted) - added for margin in (REORDERED_MARGIN, LATER_MARGIN)
+        )
+        weighed = weigh(reordered)
+        # The search of the styles is slow, and seldom makes a difference.
+        if reordered > max(usual, words) and (plain := weigh(usual)) != weighed:
+            return weighed if reading.content.may_be_reordered() else plain
+        return weighed
 
-def _best_passage(reading: Reading, loaded: _Loaded) -> float:
-    """The points of the passage that is most like spam, less its margin."""
-    weigher, content = loaded.weigher, reading.content
+    def _passages(self, reading: Reading) -> list[tuple[float, bool]]:
+        """The points of each, and whether it is an opening."""
+        weigher, content = self.weigher, reading.content
+        if len(content.text) < SHORTEST_TEXT:
+            return []
+        if weigher.starter:
+            frame, runs = word_lines(content.subject), map(word_lines, runs_of(content.text))
+        elif weigher.points_of(*self._raw_scores([reading.frame])) < HARMLESS_FRAME:
+            return []
+        else:
+            frame, runs = reading.frame, map(text_tokens, runs_of(content.text))
+        found = list(passages_of(list(map(Tokens, runs)), self._raw_scores))
+        if weigher.starter or self.model.adapted.tokens:
+            # Such a model has seen other languages only in spam.
+            is_english = partial(load_starter().is_english, hasher=self.hasher)
+            found = [each for each in found if is_english(Tokens(word_lines(each[0])))]
+        scores = self._raw_scores([Tokens(b"%b\n%b" % (frame, tokens)) for tokens, _ in found])
+        return [(weigher.points_of(raw), each[1]) for raw, each in zip(scores, found, strict=True)]
 
-    def raw_scores(some: Sequence[Tokens]) -> list[float]:
-        return weigher.raw_scores(list(map(loaded.hasher, some)))
-
-    if len(content.text) < SHORTEST_TEXT:
-        return -math.inf
-    frame = word_lines(content.subject) if weigher.starter else reading.frame
-    if not weigher.starter and weigher.points_of(*raw_scores([reading.frame])) < HARMLESS_FRAME:
-        return -math.inf
-    later = REORDERED_MARGIN if content.may_be_reordered() else LATER_MARGIN
-    later += QUOTED_MARGIN * _is_answer(reading)
-    runs = map(word_lines if weigher.starter else text_tokens, runs_of(content.text))
-    found = list(passages_of(list(map(Tokens, runs)), raw_scores, later))
-    if weigher.starter or loaded.model.adapted.tokens:
-        # Such a model has seen other languages only in spam.
-        is_english = partial(load_starter().is_english, hasher=loaded.hasher)
-        found = [each for each in found if is_english(Tokens(word_lines(each[0])))]
-    scores = raw_scores([Tokens(b"%b\n%b" % (frame, tokens)) for tokens, _ in found])
-    points = (
-        weigher.points_of(raw) - margin for raw, (_, margin) in zip(scores, found, strict=True)
-    )
-    return max(points, default=-math.inf) - loaded.added_margin
+    def _raw_scores(self, some: Sequence[Tokens]) -> list[float]:
+        return self.weigher.raw_scores(list(map(self.hasher, some)))
 
 
 class Scorer:
@@ -248,8 +258,7 @@ class Scorer:
         weigher, starter = loaded.weigher, loaded.weigher.starter
         is_known = not starter or starter.can_read(tokens, loaded.hasher)
         words = weigher.points_of(raw_score if is_known else None)
-        passage = _best_passage(reading, loaded) if is_known and words < BLATANT else -math.inf
-        score, reasons = weigher.weigh(words, facts, passage)
+        score, reasons = loaded.weigh(reading, words) if is_known else weigher.weigh(words, facts)
         fingerprint, taught = self._recognise(message, head, loaded.model)
         return Evidence(
             loaded.name,

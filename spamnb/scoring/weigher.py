@@ -7,7 +7,6 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
 
 from spamnb.bayes.index import Index, indexed
 from spamnb.bayes.weights import RATIO_UNIT, Weights
@@ -38,6 +37,7 @@ from spamnb.scoring.starter import (
 from spamnb.settings import KNOWN_LISTS
 
 CLUES_EACH_WAY = 10
+MOST_REMEMBERED = 1024
 
 FactCounts = Mapping[str, Sequence[int]]
 """For each fact and each scope, how many ham and how many spam had it."""
@@ -75,6 +75,8 @@ class Weigher:
             self.calibration = model.blend.calibration or model.weights.calibration
             self._points.update(model.blend.points)
         self._indexed: list[tuple[Index, float]] = []
+        # Mail of one kind has the same facts, message after message.
+        self._weighed = dict[frozenset[str], Sequence[Reason]]()
 
     @property
     def is_warm(self) -> bool:
@@ -85,6 +87,8 @@ class Weigher:
         self._indexed = [(indexed(weights), share) for weights, share in self._shares]
 
     def raw_scores(self, messages: Sequence["array[int]"]) -> list[float]:
+        if len(self._indexed) == 1 and self._indexed[0][1] == 1:
+            return self._indexed[0][0].raw_scores(messages)
         parts = [
             [share * raw_score for raw_score in weights.raw_scores(messages)]
             for weights, share in self._indexed or self._shares
@@ -103,12 +107,16 @@ class Weigher:
         self, words: float, facts: Collection[str], passage: float = -math.inf
     ) -> tuple[float, tuple[Reason, ...]]:
         """The score, and the reasons that sum to it, from the points of all words and of some."""
+        if (weighed := self._weighed.get(key := frozenset(facts))) is None:
+            if len(self._weighed) >= MOST_REMEMBERED:
+                self._weighed.clear()
+            weighed = self._weighed[key] = weighed_facts(key, self._points)
         # Words that have seen little of the site's spam take a new kind of newsletter for some.
-        explained = partial(reasons_of, facts=facts, points=self._points, is_firm=self._is_firm)
-        reasons = explained(words)
+        reasons = reasons_of(words, weighed, is_firm=self._is_firm)
         score = sum([points for _, points in reasons])
         if passage > words:
-            lifted = faded(sum(points for _, points in explained(passage)))
+            of_passage = reasons_of(passage, weighed, is_firm=self._is_firm)
+            lifted = faded(sum([points for _, points in of_passage]))
             if lifted >= score + LEAST_POINTS:
                 reasons, score = [*reasons, Reason(PASSAGE, lifted - score)], lifted
         if self.starter and (limited := held_back(score)) != score:
@@ -195,14 +203,8 @@ def _kind_of_list(fact: str) -> str:
     return next(zones, name).partition(":")[0]
 
 
-def reasons_of(
-    words: float, facts: Iterable[str], points: Mapping[str, float], *, is_firm: bool = True
-) -> list[Reason]:
-    """The words' points, then each fact's and each excuse's.
-
-    An excuse gives back no more than the facts that it explains. All that can be faked shares one
-    limit, and never undoes what the words did, if their verdict `is_firm`.
-    """
+def weighed_facts(facts: Iterable[str], points: Mapping[str, float]) -> Sequence[Reason]:
+    """Each fact's points and each excuse's. An excuse gives back no more than it explains."""
     found: dict[str, float] = {}
     excused: dict[str, float] = {}
     # In order, or the last digit of a sum would differ from one process to the next.
@@ -225,7 +227,15 @@ def reasons_of(
             most = max(MOST_FOR_LISTS, *(found[name] for name in alike))
             found |= {name: found[name] * most / total for name in alike}
     weighed = [Reason(*each) for each in found.items() if abs(each[1]) >= LEAST_POINTS]
-    weighed.sort(key=lambda reason: (-reason.points, reason.name))
+    return sorted(weighed, key=lambda reason: (-reason.points, reason.name))
+
+
+def reasons_of(words: float, weighed: Sequence[Reason], *, is_firm: bool = True) -> list[Reason]:
+    """The words' points, and then those of the facts.
+
+    All that can be faked shares one limit, and never undoes what the words did, if their verdict
+    `is_firm`.
+    """
     free = {name: -weight for name, weight in weighed if weight < 0 and name != PROVEN}
     credit = sum(free.values())
     allowed = min(credit, MOST_CREDIT)

@@ -7,7 +7,7 @@ from functools import partial
 from heapq import nsmallest
 from itertools import chain, islice
 
-from spamnb.cores import usable_cores
+from spamnb.cores import BATCHES_FOR_WORKERS, USEFUL_WORKERS, usable_cores
 from spamnb.learning.ledger import age_rank, copy_rank, firmness
 from spamnb.learning.lessons import Example, SourcedLesson, sourced_lessons
 from spamnb.mailboxes.base import Skipped, in_batches
@@ -20,11 +20,6 @@ from spamnb.training.observer import Observer
 
 # Finding the oldest takes a sort, so it waits until there are some to drop.
 _SLACK = 1.1
-
-# Fewer batches are done before workers would have made up for their start.
-_BATCHES_FOR_WORKERS = 4
-# One process reads the files, and it cannot feed more workers than this.
-_USEFUL_JOBS = 8
 
 
 @dataclass
@@ -103,13 +98,13 @@ def make_lessons(
 ) -> Iterator[SourcedLesson]:
     """Each example's lesson, in order. With `jobs` None, only a long run starts workers."""
     batches = in_batches(examples, lambda example: len(example.data))
-    enough = 2 if jobs else _BATCHES_FOR_WORKERS
+    enough = 2 if jobs else BATCHES_FOR_WORKERS
     first = list(islice(batches, enough))
-    jobs = min(jobs or _USEFUL_JOBS, usable_cores())
+    jobs = min(jobs or USEFUL_WORKERS, usable_cores())
     teach = partial(sourced_lessons, settings=settings, hasher=hasher_for(sum(map(len, first))))
     batches = chain(first, batches)
     if jobs == 1 or len(first) < enough:
         return chain.from_iterable(map(teach, batches))
-    from spamnb.training.workers import map_in_workers
+    from spamnb.workers import map_in_workers
 
     return chain.from_iterable(map_in_workers(teach, batches, jobs))

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 
 import pytest
@@ -83,3 +84,17 @@ def test_a_closed_pipe_is_no_error(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_several_cores_give_the_lines_of_one(spamnb, tmp_path):
+    messages = [make_message(("ham", "spam")[number == 1400], number) for number in range(1500)]
+    for number, message in enumerate(messages):
+        (tmp_path / f"{number:04}.eml").write_bytes(message if number != 900 else b"")
+    command = [SPAMNB, "score", "--json", "--check", *TRAINED, tmp_path]
+    many, one = (
+        subprocess.run([*prefix, *command], capture_output=True, text=True, check=False)
+        for prefix in ((), ("taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))))
+    )
+    assert (many.returncode, many.stdout) == (one.returncode, one.stdout)
+    assert [line["verdict"] for line in lines(many)].index("unscored") == 900
+    assert len(lines(many)) == 1500

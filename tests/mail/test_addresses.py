@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamnb.mail import addresses
 from spamnb.mail.addresses import is_ambiguous, normal_domain, read_mailboxes, shown_addresses
 from spamnb.policy.rules import HashedSender, Rules, normal_pattern, pack_rules
 
@@ -75,3 +76,21 @@ def test_reading_an_address_again_changes_no_domain(text):
 def test_an_unusual_domain_is_not_trimmed(domain):
     [author] = read_mailboxes(f"<sam@{domain}>".encode())
     assert author.address == f"sam@{normal_domain(domain)}"
+
+
+@given(
+    st.lists(
+        st.sampled_from([*'a B"\\(),;@<>:\t', "\r\n ", "=?utf-8?q?=C3=A9?=", "\xe9"]), max_size=6
+    ),
+    st.sampled_from(
+        ["a@b.example", "A+x=y@B_c.Example", "a@b.", "a@-b", "a@xn--bcher-kva.example"]
+    ),
+)
+def test_the_usual_mailbox_is_read_as_any_other_is(name, address):
+    for written in "".join(name), '"' + "".join(name) + '"':
+        value = f" {written} <{address}>\r".encode("latin-1")
+        found = read_mailboxes(value)
+        assert found == addresses._any_mailboxes(value)
+        if addresses._USUAL_MAILBOX.fullmatch(value):
+            # A second bracket that closes means nothing, and leads the long way round.
+            assert not is_ambiguous(value + b">", found[0].address)

@@ -12,7 +12,7 @@ from spamnb.reasons import FACTS, PADDED, PROVEN, Scope
 from spamnb.scoring.format import Model
 from spamnb.scoring.scorer import Scorer
 from spamnb.scoring.starter import load_starter
-from spamnb.scoring.weigher import PRIOR_HALVED_AT, Weigher, reasons_of, weight_of
+from spamnb.scoring.weigher import PRIOR_HALVED_AT, Weigher, reasons_of, weighed_facts, weight_of
 from spamnb.settings import Settings
 
 POINTS = {name: fact.prior for name, fact in FACTS.items()}
@@ -41,12 +41,12 @@ def points(scorer, message, name):
 
 @given(st.floats(-20, 20), st.sets(st.sampled_from(sorted(set(FACTS) - {PROVEN}))))
 def test_no_fact_that_is_free_sinks_what_the_words_caught(words, facts):
-    score = sum(reason.points for reason in reasons_of(words, facts, POINTS))
+    score = sum(reason.points for reason in reasons_of(words, weighed_facts(facts, POINTS)))
     assert score >= (5 if words >= 5 else words - 4) - 1e-9
 
 
 def test_a_proven_sender_has_credit_even_against_the_words():
-    assert reasons_of(5.0, [PROVEN], POINTS) == [("words", 5), (PROVEN, -1)]
+    assert reasons_of(5.0, weighed_facts([PROVEN], POINTS)) == [("words", 5), (PROVEN, -1)]
 
 
 @pytest.mark.parametrize("count", [0, 20])
@@ -103,7 +103,7 @@ def test_an_evaluation_scores_as_the_scorer_does(message):
 )
 def test_free_facts_share_a_limited_credit(words, against, credit):
     weights = {"much": -6, "little": -2, "against": against}
-    found = dict(reasons_of(words, weights, weights))
+    found = dict(reasons_of(words, weighed_facts(weights, weights)))
     assert (found["much"], found["little"]) == pytest.approx((-0.75 * credit, -0.25 * credit))
     assert found.get("against", 0) == against
 
@@ -121,11 +121,13 @@ def test_the_starters_words_count_as_they_were_calibrated():
 
 def test_lists_of_one_kind_share_a_limit():
     facts = ["listed-spamhaus-dbl", "listed-surbl", "listed-domain:x.example", "listed-spamcop"]
-    points = dict(reasons_of(0, facts, {}))
+    points = dict(reasons_of(0, weighed_facts(facts, {})))
     assert (points.pop("listed-spamcop"), sum(points.values())) == (1.5, pytest.approx(4.5))
 
 
 @pytest.mark.parametrize(("is_firm", "score"), [(True, 5.1), (False, 2)])
 def test_credit_undoes_only_the_verdict_of_words_that_are_not_firm(is_firm, score):
-    reasons = reasons_of(6, ["many-links", "name-matches-domain"], {}, is_firm=is_firm)
+    reasons = reasons_of(
+        6, weighed_facts(["many-links", "name-matches-domain"], {}), is_firm=is_firm
+    )
     assert sum(points for _, points in reasons) == pytest.approx(score)

@@ -1,18 +1,27 @@
 """`spamnb score`: a verdict for each message."""
 
+import io
 import os
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from spamnb.cli.options import READING, SettingsSource, envelope_options, with_settings
 from spamnb.cli.output.terminal import say, say_json, warn
+from spamnb.cores import BATCHES_FOR_WORKERS, USEFUL_WORKERS, usable_cores
 from spamnb.settings import Use
 
 if TYPE_CHECKING:
     from spamnb.policy.result import Result
 
 EXIT_SAW_SPAM = 1
+
+Batch = TypeVar("Batch")
+Done = TypeVar("Done")
 
 
 @click.command()
@@ -42,36 +51,58 @@ def score(
     from spamnb.filter import Judge
     from spamnb.mail.envelope import make_envelope
     from spamnb.mailboxes.base import in_batches
-    from spamnb.mailboxes.paths import Message, read_paths
+    from spamnb.mailboxes.paths import Message, Skipped, read_paths
     from spamnb.policy.result import STARTER_NOTICE, Result, Verdict
 
     if not paths and os.isatty(0):
         raise click.UsageError("name a message, or pipe one in")
     settings = source.load()
     envelope, judge = make_envelope(**envelope_flags), Judge(settings)
-    verdicts: set[Verdict] = set()
-    entries = read_paths(paths or ("-",), settings.max_size)
-    for batch in in_batches(entries, lambda entry: len(getattr(entry, "data", b""))):
-        if not verdicts and judge.scorer.model_name == "starter":
-            warn(STARTER_NOTICE)
+
+    def report(batch: list[Message | Skipped]) -> tuple[str, set[Verdict]]:
         messages = [entry.data for entry in batch if isinstance(entry, Message)]
         judged = iter(judge.judge_all(messages, envelope, explain=explain))
-        for entry in batch:
-            if isinstance(entry, Message):
-                result = next(judged).result
-            else:
-                result = Result.unscored(entry.reason, judge.scorer.model_name)
-            verdicts.add(result.verdict)
-            if as_json:
-                say_json(_as_json(entry.source, result, explain))
-            else:
-                _print(entry.source, result, explain)
+        results = [
+            next(judged).result
+            if isinstance(entry, Message)
+            else Result.unscored(entry.reason, judge.scorer.model_name)
+            for entry in batch
+        ]
+        with redirect_stdout(io.StringIO()) as said:
+            for entry, result in zip(batch, results, strict=True):
+                if as_json:
+                    say_json(_as_json(entry.source, result, explain))
+                else:
+                    _print(entry.source, result, explain)
+        return said.getvalue(), {result.verdict for result in results}
+
+    verdicts: set[Verdict] = set()
+    entries = read_paths(paths or ("-",), settings.max_size)
+    for said, seen in _map(
+        report, in_batches(entries, lambda each: len(getattr(each, "data", "")))
+    ):
+        if not verdicts and judge.scorer.model_name == "starter":
+            warn(STARTER_NOTICE)
+        sys.stdout.write(said)
+        verdicts |= seen
     if judge.problem:
         warn(judge.problem)
     if not verdicts:
         warn("no messages were found; a folder's subfolders are not read")
     if check and Verdict.SPAM in verdicts:
         raise click.exceptions.Exit(EXIT_SAW_SPAM)
+
+
+def _map(work: Callable[[Batch], Done], batches: Iterator[Batch]) -> Iterator[Done]:
+    """On all cores if there are many. The first is done here, so that the workers start warm."""
+    yield from map(work, islice(batches, 1))
+    ahead = list(islice(batches, BATCHES_FOR_WORKERS))
+    if len(ahead) < BATCHES_FOR_WORKERS or (cores := usable_cores()) == 1:
+        yield from map(work, chain(ahead, batches))
+        return
+    from spamnb.workers import map_in_workers
+
+    yield from map_in_workers(work, chain(ahead, batches), min(cores, USEFUL_WORKERS))
 
 
 def _as_json(source: str, result: "Result", explain: bool) -> dict[str, object]:

@@ -214,10 +214,10 @@ class Claims(NamedTuple):
         domain = self.sender.domain
         if self.site.domains and not self.site.owns(domain):
             return False
+        if not any(same_owner(link.host, domain) for link in self.content.links[:MAX_LINKS]):
+            return False
         recipients = read_mailboxes(self.head.first.get(b"to", b"")[:MAX_FIELD_BYTES])
-        return any(same_owner(domain_of(each.address), domain) for each in recipients[:1]) and any(
-            same_owner(link.host, domain) for link in self.content.links[:MAX_LINKS]
-        )
+        return any(same_owner(domain_of(each.address), domain) for each in recipients[:1])
 
     def _quotes(self) -> bool:
         return _QUOTATION.search(self.content.text, 0, MAX_SEARCHED_BYTES) is not None

@@ -1,10 +1,11 @@
 """The hashes by which lessons know a sender, its list and its domain: part of the stored format."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from spamnb.blake2 import blake2b
-from spamnb.mail.addresses import domain_of, person
+from spamnb.mail.addresses import LONGEST_ADDRESS, domain_of, person
 from spamnb.reading.sender.domains import is_free_mail, owner_of
 
 KEY_BYTES = 8
@@ -35,14 +36,21 @@ def sender_key(kind: Literal["from", "list", "domain"], name: str, failed: bool 
 def keys_of(address: str, failed: bool, list_id: str, relayers: Collection[str]) -> SenderKeys:
     if not address:
         return SenderKeys()
+    read = _remembered if len(address) <= LONGEST_ADDRESS else _author_keys
+    author, domain, domain_key = read(address, failed)
+    list_key = _list_key(list_id, relayers, domain, failed) if list_id else b""
+    return SenderKeys(author, list_key, domain_key)
+
+
+def _author_keys(address: str, failed: bool) -> tuple[bytes, str, bytes]:
     # Else a made-up subdomain would be a sender of whom nothing is known.
     domain = owner_of(domain_of(address)).domain
-    return SenderKeys(
-        sender_key("from", person(address), failed),
-        _list_key(list_id, relayers, domain, failed) if list_id else b"",
-        # The users of a provider have nothing in common: some send through other servers.
-        b"" if is_free_mail(domain) else sender_key("domain", domain)[:DOMAIN_KEY_BYTES],
-    )
+    # The users of a provider have nothing in common: some send through other servers.
+    domain_key = b"" if is_free_mail(domain) else sender_key("domain", domain)[:DOMAIN_KEY_BYTES]
+    return sender_key("from", person(address), failed), domain, domain_key
+
+
+_remembered = lru_cache(maxsize=512)(_author_keys)
 
 
 def is_own_list(list_id: str, relayers: Collection[str]) -> bool:

@@ -94,7 +94,7 @@ def judge_author(name: str, address: str) -> Author:
 def is_mentioned(domain: str, content: Content) -> bool:
     """Whether the subject or the text has the name of the domain, however it is spaced."""
     label = _bare_label(owner_of(domain).label).encode().translate(None, _SEPARATORS)
-    return any(
+    return label in content.text or any(
         label in each.translate(None, _SEPARATORS) for each in (content.subject, content.text)
     )
 

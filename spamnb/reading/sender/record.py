@@ -57,7 +57,7 @@ class Sender(NamedTuple):
     """For the domain of `address`. Mail with several authors fails (RFC 7489 6.6.1)."""
     keys: SenderKeys = SenderKeys()
     claim: Impersonation | None = None
-    """What the message is if it came from outside. Ask `impersonation`."""
+    """What the message is if it came from outside. Ask `is_inside` too."""
     route: Route = "unknown"
     """Where its Received fields say that it came from. Read only for `claim` or `refuted`."""
     return_path: str = ""
@@ -88,10 +88,6 @@ class Sender(NamedTuple):
         if client is None:
             return self.route == "inside"
         return self.route != "outside" and (is_inner(client) or is_relay(client, self.own_clients))
-
-    def impersonation(self, client: str | None) -> Impersonation | None:
-        """`claim`, unless the mail is from inside the site."""
-        return None if self.is_inside(client) else self.claim
 
 
 def read_authors(head: Head) -> list[Mailbox]:

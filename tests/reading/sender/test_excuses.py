@@ -11,7 +11,7 @@ from bench import claims
 from spamnb.reading.read import read
 from spamnb.reasons import EXCUSED_BY, FACTS
 from spamnb.scoring.scorer import Scorer
-from spamnb.scoring.weigher import MOST_CREDIT, reasons_of
+from spamnb.scoring.weigher import MOST_CREDIT, reasons_of, weighed_facts
 from spamnb.settings import Settings
 
 POINTS = {name: fact.prior for name, fact in FACTS.items()}
@@ -31,7 +31,7 @@ def mail(author, *fields, text=LONG, link="https://shop.example/a", kind="html")
 
 
 def points(message):
-    return dict(reasons_of(0, read(message, Settings()).facts, POINTS))
+    return dict(reasons_of(0, weighed_facts(read(message, Settings()).facts, POINTS)))
 
 
 def suspicions(message):
@@ -130,12 +130,12 @@ def test_lessons_do_not_count_an_excused_fact_as_that_fact():
 )
 def test_an_excuse_and_what_lessons_say_of_it_do_not_add_up(learned, expected):
     weights = {"dkim-fail": 1, "list-post": learned}
-    found = dict(reasons_of(0, ["dkim-fail/list-post", "list-post"], weights))
+    found = dict(reasons_of(0, weighed_facts(["dkim-fail/list-post", "list-post"], weights)))
     assert found["list-post"] == expected
 
 
 def test_an_excused_fact_never_speaks_for_the_sender():
-    assert reasons_of(0, ["few-links/personal"], {"few-links": -2}) == [("words", 0)]
+    assert reasons_of(0, weighed_facts(["few-links/personal"], {"few-links": -2})) == [("words", 0)]
 
 
 OUTLOOK = ("Thread-Index: AQHb", "DKIM-Signature: d=harlow.onmicrosoft.com")

@@ -26,6 +26,10 @@ CRON = "Received: by mx.harbour.example (Postfix, from userid 0) id 4F2"
 LIST = ("List-Id: Talk <talk.lists.example.org>", "List-Post: <mailto:talk@lists.example.org>")
 
 
+def impersonation(sender, client):
+    return None if sender.is_inside(client) else sender.claim
+
+
 def sender(*fields):
     head = read_head("\n".join((*fields, "", "Hello")).encode())
     return read_sender(head, results_for(head, SITE, None, None), SITE)
@@ -66,7 +70,7 @@ def sender(*fields):
 def test_whether_from_is_proven(results, expected):
     found = sender(*results, BORDER, ADA)
     assert found.authentication == expected
-    assert found.impersonation(None) == ("forged-domain" if expected == "fail" else None)
+    assert impersonation(found, None) == ("forged-domain" if expected == "fail" else None)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +106,7 @@ def test_only_trouble_with_the_authors_dns_leaves_it_undecided(results, expected
 )
 def test_only_mail_from_outside_is_forged(hops, client, forged):
     found = sender(OURS + FAIL, *hops, "From: root@nas.harbour.example (Cron Daemon)")
-    assert found.impersonation(client) == ("forged-domain" if forged else None)
+    assert impersonation(found, client) == ("forged-domain" if forged else None)
 
 
 @pytest.mark.parametrize(

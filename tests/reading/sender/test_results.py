@@ -5,6 +5,7 @@ import pytest
 from spamnb.mail.envelope import make_envelope
 from spamnb.reading.read import read_all
 from spamnb.settings import Settings
+from tests.reading.sender.test_record import impersonation
 
 RELAY, STRANGER = "198.51.100.20", "203.0.113.9"
 SETTINGS = {
@@ -204,7 +205,7 @@ def test_what_the_site_found_of_its_relay_says_nothing_of_the_sender(order):
     assert standing(*relayed(SPF_PASS), author=CY) == "unknown"
     assert standing(*relayed(f"dkim=pass header.d=example.org; {SPF_PASS}"), author=CY) == "pass"
     assert standing(*relayed(f"spf=fail smtp.mailfrom=evil.example; {REJECT}")) == "refuted"
-    assert read(*relayed(OWN_REJECT), author=CY).sender.impersonation(RELAY) == "forged-domain"
+    assert impersonation(read(*relayed(OWN_REJECT), author=CY).sender, RELAY) == "forged-domain"
 
 
 def test_what_the_relay_itself_found_counts():
@@ -264,7 +265,7 @@ def account(name):
 def test_inside_the_site(hops, client, user, inside):
     found = read(by(OWN_REJECT), *hops, author=CY, client=client, user=user)
     assert found.sender.is_inside(client) is inside
-    assert found.sender.impersonation(client) == (None if inside else "forged-domain")
+    assert impersonation(found.sender, client) == (None if inside else "forged-domain")
 
 
 def test_no_received_field_alone_lets_an_outside_client_in():
@@ -274,7 +275,7 @@ def test_no_received_field_alone_lets_an_outside_client_in():
 def test_a_user_who_signed_in_is_not_blamed_for_the_failure():
     assert failed(by(REJECT), SIGNED_IN) == failed(by(OWN_REJECT), SIGNED_IN, author=CY) == set()
     posing = read(SIGNED_IN, author="Ada King <eve@provider.example>").sender
-    assert posing.impersonation(None) == "protected-name"
+    assert impersonation(posing, None) == "protected-name"
 
 
 GMAIL = "arc=pass (i=1 spf=pass spfdomain=x.example dmarc=pass fromdomain={}); dmarc=fail ({})"

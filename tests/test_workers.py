@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from spamnb.errors import TemporaryError
-from spamnb.training.workers import map_in_workers
+from spamnb.workers import map_in_workers
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 50])
