@@ -15,6 +15,8 @@ from spamnb.mail.fingerprint import fingerprint
 from spamnb.mailboxes.base import Folder, FolderEntry, Message
 from spamnb.mailboxes.imap.address import is_imap_url
 from spamnb.mailboxes.roles import is_inbox
+from spamnb.policy.directory import Usage, uses_in
+from spamnb.policy.hashed_names import today
 from spamnb.settings import Settings
 from spamnb.store.clock import DAY
 from spamnb.store.lesson import Label
@@ -55,6 +57,9 @@ class Actions:
         account: str,
     ) -> None:
         """Make it before the checkpoint's folders are gone through."""
+        self.uses = {Usage(account)} if "@" in account else set()
+        """What the deliveries show of the account's addresses. A bare name is no recipient's."""
+        self._account = account
         self._checkpoint = checkpoint
         self._settings = settings
         self._unsorted = unsorted
@@ -77,6 +82,9 @@ class Actions:
         """
         settings, checkpoint, head = self._settings, self._checkpoint, read_head(message.data)
         label, fate = folder.label, None
+        day = min(int(entry.stored // DAY), today()) or today()
+        if self.uses:
+            self.uses.update(uses_in(head, self._account, day, settings.domain))
         verdict = read_verdict(head, settings, in_junk=label == "spam")
         if is_imap_url(folder.location):
             delivery = delivery_key(message.data, head, settings)

@@ -74,6 +74,7 @@ class Scan:
         junk = [folder for folder in account.folders if self._role(folder.name) is Role.JUNK]
         self._has_junk = bool(junk)
         self._actions = Actions(checkpoint, settings, junk, account.unsorted, account.name)
+        self.uses = self._actions.uses
         self._earlier: dict[str, FolderState] = {}
         """What the last run noted of the folders that are gone through again."""
         self._unread: dict[str, bool] = {}

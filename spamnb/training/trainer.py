@@ -18,6 +18,7 @@ from spamnb.mailboxes.roles import is_called
 from spamnb.mailboxes.sources import Sources
 from spamnb.policy.correspondents import remember
 from spamnb.policy.own_mail import OwnMail
+from spamnb.policy.site_data import learn_addresses
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.store.lesson import NO_ACCOUNT
@@ -210,11 +211,14 @@ class Trainer:
             yield from make_lessons(group, trusting, self._options.jobs)
 
     def _commit(self, plan: Plan) -> Learned:
-        if sent := [each for scan in plan.scans for each in scan.sent.values()]:
+        sent = [each for scan in plan.scans for each in scan.sent.values()]
+        uses = [each for scan in plan.scans for each in scan.uses]
+        if sent or uses:
             # This comes first, since the checkpoints will say that it is done.
             try:
-                if not Store(self._settings.model_location).model.exists():
+                if not (store := Store(self._settings.model_location)).model.exists():
                     self.learner.apply(Changes())
+                learn_addresses(uses, store.site_data)
                 plan.correspondents = remember(sent, self._settings)
             except SpamnbError as error:
                 self._observer.note(f"{error}; the next run reads the sent mail again")
