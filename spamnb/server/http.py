@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from spamnb.policy.result import Verdict
+from spamnb.policy.tallies import past_the_limit
 from spamnb.server.counters import SCORING_BUCKETS, Counters, Gauge, Limit, Outcome, Total
 from spamnb.server.judging import failing_lists, resolver_problem
 from spamnb.server.nexthop.forwarder import probe
@@ -78,14 +79,21 @@ class Health:
         site_data = config.judge.problem
         if not site_data and counters.total(Gauge.SITE_DATA_FAILING):
             site_data = "a worker cannot read or write the site data: the log says why"
-        warnings = [hold.advice for hold in model.holds] + lists
+        warnings, stopped = [hold.advice for hold in model.holds] + lists, list[str]()
+        limit = config.settings.outgoing_limit
+        for account, tally in past_the_limit(config.judge._site.tallies()).items():
+            (stopped if tally.is_stopped(limit) else warnings).append(tally.advice(account, limit))
         if dropped := counters.total(Total.DROPPED_ENTRIES):
             warnings.append(
                 f"{dropped:.0f} entries were dropped from the history: the log says why"
             )
         taught = model.last_lesson and datetime.fromtimestamp(model.last_lesson, UTC)
         brief = self.brief(
-            next_hop=next_hop, resolver=resolver, site_data=site_data, unscored=failing
+            next_hop=next_hop,
+            resolver=resolver,
+            site_data=site_data,
+            unscored=failing,
+            outgoing=" ".join(stopped),
         )
         return brief | {
             "warnings": warnings,
@@ -116,7 +124,9 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         counters, model = self._service.counters, self._service.config.judge.scorer.model
-        total = counters.total
+        total, config = counters.total, self._service.config
+        limit = config.settings.outgoing_limit
+        stopped = sum(each.is_stopped(limit) for each in config.judge._site.tallies().values())
         for name, summary, label, columns in (
             ("messages", "Messages scored.", "verdict", Verdict),
             ("replies", "What clients were told.", "outcome", Outcome),
@@ -146,6 +156,7 @@ class Metrics(Collector):
             ("model_trained", "0 while the starter model answers.", not total(Gauge.ON_STARTER)),
             ("site_data_up", "0 while the site data fails.", not total(Gauge.SITE_DATA_FAILING)),
             ("resolver_up", "0 while DNS gives no answers.", not total(Gauge.RESOLVER_FAILING)),
+            ("accounts_stopped", "Accounts that outgoing_limit has stopped.", stopped),
             ("lessons_held", "See `spamnb lessons list --held`.", model.held),
             ("last_lesson_timestamp_seconds", "0 if it is not known.", model.last_lesson or 0),
         ):

@@ -7,6 +7,7 @@ import json
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -64,9 +65,20 @@ async def judge_copies(
     for result, evidence, (verified, listings), places in copies:
         counters.add(result.verdict)
         edits = edits_for(result, config.settings).with_results(verified).with_listings(listings)
+        if session.envelope.user:
+            # Nothing of ours goes out, nor anything that would pass for ours with a colleague.
+            edits = replace(edits, add=(), subject_tag=None)
         reject = should_reject(result, config.settings)
         judgements.append(Judgement(evidence, result, edits, reject, places, began))
     return judgements
+
+
+async def is_stopped(session: ClientSession, message: bytes, judgement: Judgement) -> bool:
+    """Count the message towards `outgoing_limit`, and say whether its account may not send."""
+    service, envelope = session.service, session.envelope
+    return bool(envelope.user) and await service.outgoing.stops(
+        message, judgement.evidence, envelope, service.config, session.offload
+    )
 
 
 async def resolver_problem(service: MailService, fresh_seconds: float) -> str | None:
@@ -140,6 +152,8 @@ def _log_message(
         "outcome": outcome,
         "reply": json.dumps(reply[:MAX_LOGGED_REPLY]),
     }
+    if session.envelope.user:
+        fields["user"] = word(session.envelope.user.encode())
     if result and result.verdict is Verdict.UNSCORED:
         fields["reason"] = json.dumps(result.reason)
     log(" ".join(f"{name}={value}" for name, value in fields.items()))

@@ -90,6 +90,10 @@ CLOSING = Reply(b"421 4.3.0 Cannot go on, try again later")
 OFFER_CHANGED = Reply(b"421 4.3.5 The next hop's extensions have changed, connect again")
 NEXT_HOP_FAILED = Reply(b"451 4.4.1 The next hop is not available, try again later")
 COPY_DEFERRED = Reply(b"451 4.3.0 This recipient's copy was not passed on, try again later")
+ACCOUNT_STOPPED = Reply(
+    b"450 4.7.1 Your account is stopped because it sent spam to many strangers. "
+    b"Ask your postmaster to unlock it, then send again"
+)
 ONE_RECIPIENT = Reply(b"452 4.5.3 One recipient per transaction, send the others again")
 
 BAD_SYNTAX = Reply(b"501 5.5.4 Syntax error in the command's arguments")

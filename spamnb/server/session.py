@@ -17,6 +17,7 @@ from spamnb.offload import INLINE_BYTES, WALL_SECONDS, Offloader
 from spamnb.server.config import Config
 from spamnb.server.counters import Counters, Gauge, Limit, Total
 from spamnb.server.log import log
+from spamnb.server.outgoing import OutgoingLimit
 from spamnb.settings import Settings
 from spamnb.store.kind import waiting_at_most
 
@@ -38,6 +39,7 @@ class MailService:
         self.stopping = False
         self.model_problem: str | None = None
         self.offloader = Offloader()
+        self.outgoing = OutgoingLimit()
         self.recorder: Recorder | None = None
         self.take_up(config)
 

@@ -11,11 +11,11 @@ from functools import partial
 
 from spamnb.offload import OffloadError
 from spamnb.server.counters import Outcome
-from spamnb.server.judging import judge, record
+from spamnb.server.judging import is_stopped, judge, record
 from spamnb.server.log import log, word
 from spamnb.server.milter import wire
 from spamnb.server.milter.dialogue import Dialogue, Mail
-from spamnb.server.replies import AT_LIMIT, CLOSING, SPAM
+from spamnb.server.replies import ACCOUNT_STOPPED, AT_LIMIT, CLOSING, SPAM
 from spamnb.server.session import ClientSession
 from spamnb.server.streams import Listen, stream_listener
 
@@ -76,7 +76,9 @@ async def _decide(session: ClientSession, dialogue: Dialogue, mail: Mail) -> byt
     if not refusal:
         judgement = await judge(session, message)
         refusal = SPAM if judgement.reject else CLOSING
-        if not judgement.reject:
+        if await is_stopped(session, message, judgement):
+            refusal = ACCOUNT_STOPPED
+        elif not judgement.reject:
             with suppress(OffloadError):
                 accept = partial(dialogue.accept, mail, judgement.edits)
                 answer = await session.offload(accept, mail.header_size)
