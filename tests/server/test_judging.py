@@ -111,11 +111,14 @@ def test_a_change_goes_live_and_all_listeners_agree(site, spamnb, command, messa
 
 def test_outgoing_mail_is_not_flagged_and_teaches_who_the_correspondents_are(site):
     site, friend = site("--reject-score", 5), sender_of(SPAM)
-    outgoing = SPAM.replace(friend.encode(), BO.encode())
+    ham, spam = (each.replace(sender_of(each).encode(), BO.encode()) for each in (HAM, SPAM))
     assert flag(site.send("spamd", SPAM, BO)) == "YES"
-    assert flag(site.send("milter", outgoing, friend, user=BO, sender=BO)) == "NO"
+    assert b"X-Spam" not in site.send("milter", spam, "victim@example.com", user=BO, sender=BO)
+    assert b"X-Spam" not in site.send("milter", ham, friend, user=BO, sender=BO)
     wait_for(lambda: flag(site.send("spamd", SPAM, BO)) == "NO")
     assert flag(site.send("spamd", SPAM, "cy@example.net")) == "YES"
+    from_victim = SPAM.replace(friend.encode(), b"victim@example.com")
+    assert b"correspondent" not in site.send("spamd", from_victim, BO)
 
 
 def test_the_last_good_rules_serve_while_they_cannot_be_read(site, spamnb, home):
