@@ -14,6 +14,7 @@ from typing import NamedTuple
 from spamnb.errors import InputError
 from spamnb.filter import open_lists, open_verifier
 from spamnb.mail.edits import Edits
+from spamnb.policy.correspondents import is_spammy
 from spamnb.policy.headers import edits_for, format_score, should_reject
 from spamnb.policy.result import Result, Verdict
 from spamnb.scoring.evidence import Evidence
@@ -118,7 +119,7 @@ def record(
     envelope = envelope._replace(
         recipients=tuple(envelope.recipients[at] for at in judgement.places)
     )
-    if outcome is Outcome.ACCEPTED:
+    if outcome is Outcome.ACCEPTED and not is_spammy(evidence, session.settings):
         session.service.config.judge.note_sent(evidence, envelope)
     # This is how `spamnb doctor` tries a listener, and nobody's mail.
     is_trial = (
