@@ -64,7 +64,7 @@ class FolderQuery(NamedTuple):
     report: OnSkip
     lines: Sequence[str] | None = None
     """Look only at these lines of the listing."""
-    header_is_enough: bool = False
+    start_is_enough: bool = False
 
 
 class Fetched(NamedTuple):

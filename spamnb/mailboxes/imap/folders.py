@@ -44,6 +44,8 @@ _SPECIAL_USES = {
 
 Sized = tuple[FolderEntry, int]
 Reply = dict[bytes, Any]
+# Enough of a sent message to tell whether it is spam.
+_START = "<0.16384>"
 
 
 class Uid(NamedTuple):
@@ -122,8 +124,8 @@ class ImapFolder:
     def select(self, query: FolderQuery) -> Fetched:
         lines = self.listing(query.report) if query.lines is None else query.lines
         chosen = sorted(filter(query.wanted, self.entries(lines)), key=Uid.of)
-        if query.header_is_enough:
-            return Fetched((), self._read([(entry, 0) for entry in chosen], "HEADER", query))
+        if query.start_is_enough:
+            return Fetched((), self._read([(entry, 0) for entry in chosen], _START, query))
         sized = []
         unsized = [(entry, 0) for entry in chosen]
         for entry, found in self._fetch(unsized, ["RFC822.SIZE", "INTERNALDATE"], query.report):
@@ -149,10 +151,11 @@ class ImapFolder:
         return self.session.read(status)
 
     def _read(
-        self, sized: list[Sized], section: str, query: FolderQuery
+        self, sized: list[Sized], part: str, query: FolderQuery
     ) -> Iterator[tuple[FolderEntry, Message]]:
-        for entry, found in self._fetch(sized, [f"BODY.PEEK[{section}]"], query.report):
-            data = found[f"BODY[{section}]".encode()]
+        item = f"BODY.PEEK[]{part}"
+        for entry, found in self._fetch(sized, [item], query.report):
+            data = found[_name_in_reply(item)]
             if _is_stand_in(data):
                 query.report(Unfetched(entry.source, "Exchange sent an error report in its place"))
                 continue
@@ -222,9 +225,14 @@ class ImapFolder:
         return after.messages == before.messages or bool(client.search(["UID", str(uid)]))
 
 
+def _name_in_reply(item: str) -> bytes:
+    """RFC 3501 7.4.2"""
+    return item.replace(".PEEK", "").replace(_START, "<0>").encode()
+
+
 def _answers(reply: Reply, items: list[str], size: int) -> bool:
     """A server may send NIL, an empty body, or only news of another client's flags."""
-    names = [item.replace(".PEEK", "").encode() for item in items]
+    names = list(map(_name_in_reply, items))
     if names[0].startswith(b"BODY"):
         body = reply.get(names[0])
         return isinstance(body, bytes) and bool(body or not size)
