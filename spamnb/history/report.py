@@ -42,10 +42,10 @@ _SILENCES: dict[Label, str] = {
 
 _BACKUP = "Restore a backup, or"
 _MENDS = {
-    "model": f"{_BACKUP} run `spamnb train --rebuild`. If that fails, remove it and train anew.",
-    "site_data": f"{_BACKUP} remove it, restart spamnb, and set the rules and thresholds again.",
-    "history": "Remove it, and spamnb starts a new one. No mail or lesson is lost by that.",
-    "keys": "Remove it, and make new links with `spamnb web link`.",
+    "model": f"{_BACKUP} run `spamnb train --rebuild`. If that fails, move it away and train anew.",
+    "site_data": f"{_BACKUP} move it away, restart spamnb, and set the rules again.",
+    "history": "Move it away, and spamnb starts a new one. No mail or lesson is lost by that.",
+    "keys": "Move it away, and make new links with `spamnb web link`.",
 }
 _FIRST_STEP = "Teach it with `spamnb train --mailbox PATH`"
 
@@ -118,7 +118,9 @@ def _about_a_store(name: str, error: SpamnbError) -> str:
         step = f"{_FIRST_STEP}, or correct `model` in the config file."
     elif REPAIR in cause or cause.endswith("upgrade spamnb"):
         step = ""
-    return f"{cause[0].upper()}{cause[1:]}. {step}".rstrip()
+    # A path must keep its case.
+    start = cause[0].upper() if cause.partition(" ")[0].isalpha() else cause[0]
+    return f"{start}{cause[1:]}. {step}".rstrip()
 
 
 def _about_the_model(model: Model) -> Iterator[str]:

@@ -39,7 +39,7 @@ def stop(settings, account):
 
 @pytest.mark.parametrize(
     ("ending", "step", "code"),
-    [("", "train --rebuild", 2), (".site", "set the rules", 0), (".history", "Remove it", 2)],
+    [("", "train --rebuild", 2), (".site", "set the rules", 0), (".history", "Move it away", 2)],
 )
 def test_a_damaged_store(both, settings, ending, step, code):
     file = Path(settings.model + ending)
