@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from rig.support import ROOT
@@ -69,3 +71,82 @@ def test_another_encoding_is_named(load):
 @pytest.mark.parametrize("name", DECLARED)
 def test_every_setting_is_documented(name):
     assert f"`{name}`" in (ROOT / "docs/settings.md").read_text()
+
+
+@pytest.fixture(params=["flag", "variable", "key"])
+def given(request, load, monkeypatch):
+    def given(name, text):
+        if request.param == "variable":
+            monkeypatch.setenv(f"SPAMNB_{name.upper()}", text)
+        line = f"{name} = {json.dumps(text, ensure_ascii=False)}" * (request.param == "key")
+        flag = (text,) if DECLARED[name].kind.repeats else text
+        return getattr(load(line, **({name: flag} if request.param == "flag" else {})), name)
+
+    return given
+
+
+MX, ADA = "mx.example.org", "Ada King <ada@example.org>"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "meant"),
+    [
+        ("trust_results", f"{MX}, b.example.org,", (MX, "b.example.org")),
+        ("trust_results", f"{MX} *.example.net; microsoft", (MX, "*.example.net", "microsoft")),
+        ("trust_results", f'["{MX}", "mx2"]', (MX, "mx2")),
+        ("trust_results", f"Authentication-Results: {MX} 1; spf=pass smtp.helo=b.example", (MX,)),
+        ("trust_results", f"{MX} (amavisd-new);", (MX,)),
+        ("trust_results", f"\u201c{MX}\u200b\u201d\r", (MX,)),
+        ("trust_results", f"receiver={MX}:25", (MX,)),
+        ("protected_name", "Ada King <mailto:ada@example.org>", (ADA,)),
+        ("protected_name", "Ada King <MAILTO:Ada@example.org?subject=Hi>", (ADA,)),
+        ("protected_name", "From: Ada King [mailto:ada@example.org]", (ADA,)),
+        ("protected_name", "Ada King <ada@example.org<mailto:ada@example.org>>", (ADA,)),
+        ("protected_name", "Ada King\u00a0< 'ada@example.org.\u200b' >;", (ADA,)),
+        ("protected_name", f'{ADA}, "Li, Bo" <bo@example.org>', (ADA, '"Li, Bo" <bo@example.org>')),
+        ("domain", "Example.org, @example.net", ("example.org", "example.net")),
+        ("domain", "Off", ()),
+        ("trust_arc", "a.example *.b.example", ("a.example", "b.example")),
+        ("trusted_relay", "[::ffff:192.0.2.0]/120 [::1]", ("192.0.2.0/24", "::1/128")),
+        ("allow_from", "::ffff:192.0.2.1, [2001:db8::]/32", ("192.0.2.1/32", "2001:db8::/32")),
+        ("dns_list", "spamcop, surbl", ("spamcop", "surbl")),
+        ("listen", "lmtp+unix:///a b, [::1]:25,h:26", ("lmtp+unix:///a b", "[::1]:25", "h:26")),
+        ("imap_account", "imaps://a,b@h, imaps://c@h", ("imaps://a,b@h", "imaps://c@h")),
+        ("imap_master_user", "spamnb ", "spamnb"),
+        ("junk_folder", " Old spam\u200b ", ("Old spam",)),
+        ("subject_tag", "[SPAM\u00a0?]", "[SPAM ?]"),
+        ("subject_tag", "OFF", None),
+    ],
+)
+def test_a_value_means_what_it_looks_like(given, name, text, meant):
+    assert given(name, text) == meant
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("trust_results", "*", "a name such as"),
+        ("trust_results", "mx*.example.org", "a name such as"),
+        ("trust_results", "dmarc=pass", "a name such as"),
+        ("protected_name", "Ada King <*@example.org>", "whole address"),
+        ("protected_name", "Ada King <ada@example,org>", "whole address"),
+        ("protected_name", "Ada King <ada@example>", "whole address"),
+        ("protected_name", "-- <ada@example.org>", "a name"),
+        ("trust_arc", "192.0.2.1", "ARC-Seal"),
+        ("trust_arc", "*.com", "ARC-Seal"),
+        ("trusted_relay", "backup.example.org", "an IP address"),
+        ("allow_from", "0.0.0.0", "a host can have"),
+        ("junk_folder", "/", "one folder"),
+        ("subject_tag", "a\tb", "U\\+0009"),
+        ("subject_tag", "é" * 23, "45 bytes"),
+    ],
+)
+def test_a_value_that_could_never_match_is_refused_by_name(given, name, text, cause):
+    with pytest.raises(InputError, match=f"(?i){name.replace('_', '.')}: expected .*{cause}"):
+        given(name, text)
+
+
+def test_only_a_variable_parts_folders_at_commas(load, monkeypatch):
+    assert load('junk_folder = "Offers, old"').junk_folder == ("Offers, old",)
+    monkeypatch.setenv("SPAMNB_JUNK_FOLDER", "Offers, old")
+    assert load("").junk_folder == ("Offers", "old")

@@ -4,7 +4,8 @@ import pytest
 
 from spamnb.reading.listings import Answer, worded
 from spamnb.reading.read import read
-from spamnb.settings import LONGEST_LIST_NAME, MOST_LISTS, Settings
+from spamnb.setting_values import LONGEST_LIST_NAME, MOST_LISTS
+from spamnb.settings import Settings
 from tests.verify.lists import GOOD, mail, received
 
 LISTED = {"@surbl", "listed-surbl"}
