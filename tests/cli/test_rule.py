@@ -102,3 +102,13 @@ def test_a_plain_list_needs_a_word_on_what_it_is(spamnb):
     assert "--allow or --block" in spamnb("rule", "import", "-", stdin="a.example", code=2).stderr
     spamnb("rule", "import", "-", "--block", stdin="a.example")
     assert listed(spamnb) == ["block a.example"]
+
+
+def test_complaints_about_a_file_stay_short(spamnb):
+    done = spamnb("rule", "import", "--block", "-", stdin="x\n" * 500 + "a@example.org")
+    assert done.stderr.splitlines()[100:] == ["spamnb: -: left out 400 more"]
+    assert "1 added" in done.stdout and "Left out: 500" in done.stdout
+    done = spamnb("rule", "import", "--block", "-", stdin="b.org\n" + "x\n" * (4 << 20), code=2)
+    [line] = done.stderr.splitlines()
+    assert "nothing was imported; the first is in line 2" in line
+    assert listed(spamnb) == ["block a@example.org"]

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from spamnb.policy.rule_file import action_named_by, read_rules
 from spamnb.policy.rulebook import RuleEntry
+from spamnb.policy.rules import normal_pattern
 
 A, B = "a@example.org", "b@example.net"
 
@@ -100,3 +103,76 @@ def test_a_listed_rule_with_a_number_sign_is_read_back():
 def test_the_names_of_lists():
     names = ["Safe Senders.txt", "whitelist", "blacklist.txt", "disallow.txt", "white-and-black"]
     assert list(map(action_named_by, names)) == ["allow", "allow", "block", None, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"From,To\n{A},me@example.com\n{B},you@example.com",
+        f"To;Subject;Sender address\nme@example.com;Order #5 at c.org;{A}\n;;\n;;{B}",
+        f'Name,E-mail,Domain\n"King, Ada",{A},c.org\nBo,Bo <{B}>,c.org',
+        f"Date\tFrom\n1.2.2026\t{A}\n\t{B}",
+        f"| From | To |\n| {A} | me@example.com |\n| {B} | me@example.com |",
+    ],
+)
+def test_only_the_senders_of_a_table_become_rules(text):
+    assert rules(text, "block") == [("block", A), ("block", B)]
+
+
+def test_a_table_that_says_what_to_do_and_for_whom():
+    text = f"Action,Recipient,Sender\nBlock,me@example.com,{A}\nallow,*,{B}\nhold,,c.org"
+    found = read_rules(text, "allow")
+    assert found.rules == [("me@example.com", ("block", A)), (None, ("allow", B))]
+    assert [each.line for each in found.left_out] == [4]
+    assert rules(f"Email,Kind\n{A},block", "allow") == [("block", A)]
+
+
+@pytest.mark.parametrize(
+    ("text", "senders"),
+    [
+        (f"{A},me@example.com\n{B},me@example.com", [A, B]),
+        (f"{A},me@firm.example", [A]),
+        (f"Who,To\n{A},me@example.com", []),
+        (f"From: Ada <{A}>\nTo: Me <me@example.com>\nMessage-ID: <1@example.org>", [A]),
+        (f"from=<{A}>, to=<me@example.com>", []),
+    ],
+)
+def test_no_recipient_is_blocked(text, senders):
+    found = read_rules(text, "block", ["firm.example"])
+    assert [rule.pattern for _, rule in found.rules] == senders
+    assert found.left_out
+
+
+def test_an_indented_line_continues_an_entry_of_a_postfix_table():
+    text = (
+        f"{A} REJECT write to\n# why\n  help@example.com\n{B}\n\tOK\nc.org 550 5.7.1 see\n d.org\n"
+        "e.org\n  DUNNO\nf.org my_class\n g.org\nh.org\n  i.org"
+    )
+    found = read_rules(text, "block")
+    blocked = [("block", name) for name in ("c.org", "h.org", "i.org")]
+    assert [rule for _, rule in found.rules] == [("block", A), ("allow", B), *blocked]
+    assert [each.line for each in found.left_out] == [3, 7, 8, 10, 11]
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        *(mark + A for mark in "^!-•"),
+        *("%@example.org", ".*@example.org", "192.0.2.*", "a@example.org»"),
+        *("ada.rossi", "senders.txt", "a@example.con", "v1.2"),
+    ],
+)
+def test_what_would_match_nobody_is_no_rule(word):
+    found = read_rules(word, "block")
+    assert (found.rules, [each.text for each in found.left_out]) == ([], [word])
+
+
+def test_unusual_senders_are_still_rules():
+    words = ["+4930@sms.example.co.za", "o'neil@example.org", "*.top", "é@пример.рф", "list:x.y"]
+    assert len(rules("\n".join([*words, f"\u201c{A}\u201d", f"MAILTO:{B}"]), "block")) == 7
+
+
+@given(st.text('a.@,;|"<> \t\r\n\0#\\'), st.sampled_from(["", "From,To,Action\n"]))
+def test_any_text_is_read(text, headings):
+    for _, rule in read_rules(headings + text, "block").rules:
+        assert normal_pattern(rule.pattern) == rule.pattern

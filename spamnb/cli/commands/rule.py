@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 LARGEST_FILE = 64 * MIB
 MOST_WARNINGS = 20
+MOST_LINES_NAMED = 100
 SECONDS_FOR_THE_MODEL = 1
 
 site_settings = with_settings(Use.MODEL | Use.PEOPLE)
@@ -105,7 +106,8 @@ def import_rules(
     """Add the rules in a file, or in - for standard input.
 
     It reads SpamAssassin's welcomelist_from, whitelist_from, blocklist_from and blacklist_from
-    lines, what `rule list` prints, and plain lists of patterns. It names each line it leaves out.
+    lines, what `rule list` prints, Postfix access tables, tables with a From or Sender column,
+    and plain lists of patterns. It names the lines that it leaves out.
     """
     from spamnb.policy.rule_file import action_named_by, read_rules
     from spamnb.policy.rulebook import RuleEntry
@@ -120,8 +122,10 @@ def import_rules(
         raise InputError(f"{path} is a plain list: give --allow or --block")
     if found.plain and plain and not (allow or block):
         warn(f"by its name, {path} is a list of senders to {plain}")
-    for line, text, reason in found.left_out:
+    for line, text, reason in found.left_out[:MOST_LINES_NAMED]:
         warn(f"{path}, line {line}: left out {text[:100]!r}: {reason}")
+    if (more := len(found.left_out) - MOST_LINES_NAMED) > 0:
+        warn(f"{path}: left out {more:,} more")
     if not found.rules:
         raise InputError(f"{path} holds no rules")
     added = _add(settings, [RuleEntry(*each, owner or user) for owner, each in found.rules])
