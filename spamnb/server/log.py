@@ -1,14 +1,19 @@
 """The daemon's log, on stderr. Each entry is one line, whatever text goes into it.
 
-Writing never waits and never fails. A line that stderr will not take is dropped, and counted.
+Writing never fails, and waits at most a moment. A line that stderr will not take is dropped, and
+counted.
 """
 
 import os
+import signal
 import stat
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from urllib.parse import quote
 
 from spamnb.errors import trace_of
@@ -19,21 +24,58 @@ MAX_LINE = 4000  # Up to PIPE_BUF, the lines of several workers cannot mix.
 MAX_WORD = 200
 ID_SEARCH_BYTES = 64 << 10
 REPEATS_A_MINUTE = 10
+MOST_WAITING_LINES = 1000
+SECONDS_FOR_THE_DISK = 0.05
+
+
+class _Writer:
+    """A thread for the writes to a file, since no flag keeps those from waiting for a hung disk."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self._jobs: SimpleQueue[tuple[Callable[[], None], threading.Event]] = SimpleQueue()
+        self._last = threading.Event()
+        self._last.set()
+        # The thread inherits this, and so takes no signal that the process is holding back.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            threading.Thread(target=self._run, name="log", daemon=True).start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def take(self, write: Callable[[], None]) -> bool:
+        """While the disk keeps up, the line is written on return, so that no exit loses it."""
+        if self._jobs.qsize() >= MOST_WAITING_LINES:
+            return False
+        keeps_up, done = self._last.is_set(), threading.Event()
+        self._last = done
+        self._jobs.put((write, done))
+        if keeps_up:
+            done.wait(SECONDS_FOR_THE_DISK)
+        return True
+
+    def _run(self) -> None:
+        while True:
+            write, done = self._jobs.get()
+            write()
+            done.set()
 
 
 class Log:
     def __init__(self) -> None:
         self.on_drop: Callable[[], object] = lambda: None
         self._file = 2
+        self._writer: _Writer | None = None
         self._dropped = 0
         self._in_mid_line = False
         self._minute_began = time.monotonic()
         self._repeats: Counter[str] = Counter()
 
     def stop_waiting(self) -> None:
-        """From now on, a reader that stalls costs lines, and no mail."""
+        """From now on, a reader or a disk that stalls costs lines, and no mail."""
         with suppress(OSError):
             if stat.S_ISREG(os.fstat(2).st_mode):
+                self._writer = _Writer()
                 return
             try:
                 # Opened anew, so that other programs on this pipe or terminal still wait for it.
@@ -53,24 +95,46 @@ class Log:
             self._repeats[kind] += 1
             if self._repeats[kind] > REPEATS_A_MINUTE:
                 return
-        if not self._write(text):
-            self._dropped += 1
-            self.on_drop()
+        self._send(text, self._drop)
 
     def catch_up(self, now: float) -> None:
         """Say what was left out. Call it often."""
-        if self._dropped and self._write(f"warning: {self._dropped} log lines were dropped"):
-            self._dropped = 0
+        if dropped := self._dropped:
+            self._dropped -= dropped
+            self._send(f"warning: {dropped} log lines were dropped", partial(self._owe, dropped))
         if now - self._minute_began >= 60:
             repeats, self._repeats, self._minute_began = self._repeats, Counter(), now
             for kind, count in list(repeats.items()):  # Other threads log too.
                 if count > REPEATS_A_MINUTE:
                     self(f"warning: {count} times in the last minute: {kind}")
 
-    def _write(self, text: str) -> bool:
+    def _drop(self) -> None:
+        self._owe(1)
+        self.on_drop()
+
+    def _owe(self, lines: int) -> None:
+        self._dropped += lines
+
+    def _send(self, text: str, on_failure: Callable[[], None]) -> None:
         # systemd adds its own time.
         stamp = "" if "JOURNAL_STREAM" in os.environ else time.strftime("%Y-%m-%dT%H:%M:%S%z ")
         line = f"{stamp}spamnb: {printable(text)}".encode()[:MAX_LINE] + b"\n"
+
+        def write() -> None:
+            if not self._write(line):
+                on_failure()
+
+        if not self._writer:
+            return write()
+        # No thread lives through a fork, and a new one may be refused.
+        with suppress(RuntimeError):
+            if self._writer.process != os.getpid():
+                self._writer = _Writer()
+            if self._writer.take(write):
+                return None
+        return on_failure()
+
+    def _write(self, line: bytes) -> bool:
         line = b"\n" * self._in_mid_line + line
         try:
             self._in_mid_line = os.write(self._file, line) < len(line)

@@ -4,13 +4,15 @@ import re
 import resource
 import socket
 import subprocess
+import threading
+import time
 from contextlib import ExitStack, closing, suppress
 
 import pytest
 
 from rig.relay import NOTE, Client, Daemon
 from rig.support import SPAMNB, free_port, wait_for
-from spamnb.server.log import REPEATS_A_MINUTE, Log
+from spamnb.server.log import MOST_WAITING_LINES, REPEATS_A_MINUTE, Log
 
 CHANNELS = {
     "pipe": os.pipe,
@@ -51,6 +53,24 @@ def test_mail_flows_while_nobody_reads_the_log(hop, channel):
         os.close(theirs)
 
 
+def test_a_hung_disk_costs_only_the_lines_that_find_no_room(capfd, monkeypatch):
+    log, thawed, write, drops = Log(), threading.Event(), os.write, []
+    log.on_drop = lambda: drops.append(1)
+    log.stop_waiting()
+    monkeypatch.setattr(os, "write", lambda *arguments: thawed.wait(30) and write(*arguments))
+    for number in range(2 * MOST_WAITING_LINES):
+        log(str(number))
+    log.catch_up(0)
+    assert capfd.readouterr().err == ""
+    kept = 2 * MOST_WAITING_LINES - len(drops)
+    assert kept - MOST_WAITING_LINES in (0, 1)
+    thawed.set()
+    # Not by capfd, which empties the file under the writer.
+    wait_for(lambda: log.catch_up(0) or b"dropped" in os.pread(2, 1 << 20, 0))
+    lines = [line.partition("spamnb: ")[2] for line in capfd.readouterr().err.splitlines()]
+    assert lines == [*map(str, range(kept)), f"warning: {len(drops)} log lines were dropped"]
+
+
 def test_repeats_are_summed_up_each_minute(capfd):
     log = Log()
     for number in range(500):
@@ -65,7 +85,7 @@ def test_repeats_are_summed_up_each_minute(capfd):
 
 def test_a_crowd_beyond_the_limit_of_files_floods_no_log_and_stops_no_session(relay, hop):
     daemon = relay(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
-    early = Client(daemon.port)
+    early, began = Client(daemon.port), time.monotonic()
     with ExitStack() as crowd:
         # Requests for metrics are no sessions, so these do use up all files.
         for port in (daemon.port, daemon.metrics_port):
@@ -75,6 +95,10 @@ def test_a_crowd_beyond_the_limit_of_files_floods_no_log_and_stops_no_session(re
             for _ in range(200):
                 crowd.enter_context(closing(socket.create_connection(("127.0.0.1", port))))
         daemon.wait_for_log("Too many open files")
+        assert early.say(b"NOOP").startswith(b"250")
+        # Each listener tries again once a second, not once for every client that waits.
+        tries = daemon.log.count("Too many open files")
+        assert tries <= 2 * (1 + time.monotonic() - began)
     wait_for(lambda: daemon.metric("sessions") == 1)
     assert Client(daemon.port).send().startswith(b"250")
     assert len(daemon.log.splitlines()) < 40
