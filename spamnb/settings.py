@@ -396,13 +396,15 @@ def _read_file(path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"cannot read the config file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        pasted = re.search("[\u00a0\u2018\u2019\u201c\u201d]", text)
+        hint = "; it holds no-break spaces or curly quotes, so type those anew" if pasted else ""
+        raise InputError(f"{path} is not valid TOML: {error}{hint}") from None
     values = {}
     for name, value in table.items():
         if name not in DECLARED:

@@ -51,6 +51,7 @@ def test_values_are_read_as_people_write_them(load, tmp_path, monkeypatch):
         ('spam_score = "4,5"', "expected a number"),
         ("spam_score = nan", "expected a number"),
         ("workers = 0", "above 0"),
+        ("spam_score =\u00a05", "no-break spaces"),
         ("spam_score = ", "not valid TOML"),
         ('header_prefix = "Content"', "starts with X-"),
         ('subject_tag = "a\\r\\nBcc: b"', "one line"),
