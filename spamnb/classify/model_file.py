@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeVar
 
 from spamnb.errors import ModelError, TemporaryError
 from spamnb.store.handle import is_url
-from spamnb.store.kind import CLASSIFIER_LINE
+from spamnb.store.kind import APPLICATION_ID_AT, CLASSIFIER_LINE
+from spamnb.store.migrate import MODEL
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,7 +29,6 @@ Model = TypeVar("Model")
 
 FORMAT = 1
 MAX_UNPACKED = 4 << 30
-_SQLITE = b"SQLite format 3\0"
 _DESCRIPTION = "description.json"
 
 
@@ -106,13 +106,13 @@ def _start_of(path: str) -> bytes:
     if not os.path.isfile(path):  # opening a pipe would wait for ever
         return b""
     with open(path, "rb") as file:
-        return file.read(64)
+        return file.read(100)
 
 
 def _what_else(path: str, wanted: Kind) -> str:
     if other := classifier_kind(path):
         return f"a {other} model (for `spamnb {other}`), not a {wanted} model"
-    if _start_of(path).startswith(_SQLITE):
+    if _start_of(path).startswith(MODEL.application_id, APPLICATION_ID_AT):
         return f"a mail model (for `spamnb score`), not a {wanted} model"
     if os.path.isdir(path):
         return f"a folder, not a {wanted} model"

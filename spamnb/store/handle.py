@@ -72,10 +72,10 @@ class Store:
 
     def _sections(self, kind: Kind) -> SiteStore:
         if not self._redis:
-            return SiteStore(SqliteSiteData(self._location, kind))
+            return SiteStore(SqliteSiteData(self._location, kind), kind)
         from spamnb.store.redis.site_data import RedisSiteData
 
-        return SiteStore(RedisSiteData(self._redis, kind))
+        return SiteStore(RedisSiteData(self._redis, kind), kind)
 
 
 def _redis_address(url: str) -> "RedisAddress":

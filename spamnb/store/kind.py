@@ -16,6 +16,8 @@ SECONDS_TO_WAIT_FOR_A_TRAINER = 900
 SECONDS_TO_WAIT_WHILE_SERVING = 1
 # How the file of a news or table model starts.
 CLASSIFIER_LINE = re.compile(rb"spamnb (news|table) model, format ([0-9]{1,9})\n")
+# Where a SQLite file says whose it is.
+APPLICATION_ID_AT = 68
 
 _longest_wait = ContextVar("longest_wait", default=math.inf)
 

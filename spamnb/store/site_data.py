@@ -86,8 +86,8 @@ class News(NamedTuple):
 
 
 class SiteStore:
-    def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+    def __init__(self, backend: Backend, kind: Kind = SITE_DATA) -> None:
+        self._backend, self._title = backend, f"the {kind.name} {backend.location}"
         self.location = backend.location
         self.unknown, self.scrub = backend.unknown, backend.scrub
 
@@ -143,11 +143,11 @@ class SiteStore:
             name, _, sealed = rows.pop()
             sections[name] = sealed[4:]
             if sealed[:4] != _checksum(name, sections[name]):
-                raise ModelError(f"the site data {self.location} is damaged: a checksum is wrong")
+                raise ModelError(f"{self._title} is damaged: a checksum is wrong")
         return sections
 
     def _busy(self) -> TemporaryError:
-        return TemporaryError(f"the site data {self.location} is busy; nothing was changed")
+        return TemporaryError(f"{self._title} is busy; nothing was changed")
 
 
 def _checksum(name: str, data: bytes) -> bytes:

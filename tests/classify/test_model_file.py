@@ -13,6 +13,7 @@ from spamnb.classify.model_file import classifier_kind, load_classifier, save_cl
 from spamnb.classify.news.model import load_news_model
 from spamnb.classify.table.model import load_table_model
 from spamnb.errors import ModelError, TemporaryError
+from spamnb.store.handle import Store
 
 KEPT = ROOT / "tests/classify/fixtures"
 
@@ -44,7 +45,8 @@ def make_database(path):
     ("make", "named"),
     [
         (lambda path: save(path, "table"), "a table model"),
-        (make_database, "a mail model"),
+        (lambda path: Store(str(path)).model.create(), "a mail model"),
+        (make_database, "is not a news model"),
         (lambda path: path.write_text("sex,wears\n"), "not a news model"),
     ],
 )

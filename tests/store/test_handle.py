@@ -122,3 +122,12 @@ def test_a_model_that_cannot_be_looked_for_is_not_called_missing(tmp_path):
     (tmp_path / "loop").symlink_to("loop")
     with pytest.raises(ModelError, match="cannot read the model"):
         Store(str(tmp_path / "loop/model.db")).model.sections(["about"])
+
+
+def test_damage_to_the_key_store_is_called_that(tmp_path):
+    keys = Store(str(tmp_path / "m")).keys
+    key = keys.find_or_make("ada")
+    file = tmp_path / "m.keys"
+    file.write_bytes(file.read_bytes().replace(key, bytes(len(key))))
+    with pytest.raises(ModelError, match=r"^the key store .* is damaged"):
+        keys.find("ada")

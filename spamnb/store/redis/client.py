@@ -21,6 +21,7 @@ from spamnb.store.redis import scripts
 from spamnb.store.redis.address import RedisAddress
 
 POLL_SECONDS = 0.05
+OLDEST_VERSION = 7
 
 _WRITING_FILES = ("aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress")
 _CONNECTIONS: dict[str, Any] = {
@@ -134,8 +135,9 @@ class RedisClient:
             return dict(self._redis.info(section))
         return {}
 
-    def refuse_eviction(self) -> None:
-        """Raise if the server says that it drops keys with no expiry when it is full."""
+    def refuse_unfit(self) -> None:
+        """Before a write: raise if the server says that it would lose data, or not erase it."""
+        self._refuse_old()
         memory = self.info("memory")
         if memory.get("maxmemory") and "allkeys" in memory.get("maxmemory_policy", ""):
             raise ModelError(
@@ -145,15 +147,34 @@ class RedisClient:
 
     def scrub(self) -> None:
         """Have the server write its files anew, if this user may ask. They hold deleted data."""
+        self._refuse_old()
         state = self.info("persistence")
         logs = state.get("aof_enabled")
-        snapshots = state.get("rdb_saves") or (not logs and state.get("rdb_last_load_keys_loaded"))
-        for command, needed in (("BGREWRITEAOF", logs), ("BGSAVE", snapshots)):
+        # A server that started from its log does not tell whether an earlier run left a dump.
+        dumps = logs or state.get("rdb_saves") or state.get("rdb_last_load_keys_loaded")
+        for command, needed, outcome in (
+            ("BGREWRITEAOF", logs, "aof_last_bgrewrite_status"),
+            ("BGSAVE", dumps, "rdb_last_bgsave_status"),
+        ):
             if needed:
                 self._wait_for_the_disk()
                 with suppress(NotAllowedError), self._explaining():
                     self._redis.execute_command(command)
-        self._wait_for_the_disk()
+                self._wait_for_the_disk()
+                if self.info("persistence").get(outcome) == "err":
+                    raise TemporaryError(
+                        f"{self.title}: Redis's files still hold erased data, since {command} "
+                        "failed; see its log, and then run that command"
+                    )
+
+    def _refuse_old(self) -> None:
+        """Redis 6 does not tell whether it has a dump. Valkey calls itself 7.2 here."""
+        version = str(self.info("server").get("redis_version", ""))
+        if (major := version.partition(".")[0]).isdigit() and int(major) < OLDEST_VERSION:
+            raise ModelError(
+                f"{self.title}: this is Redis {version}, which spamnb only reads; "
+                f"upgrade to Redis {OLDEST_VERSION} or Valkey"
+            )
 
     def _wait_for_the_disk(self) -> None:
         deadline = time.monotonic() + SECONDS_TO_WAIT_FOR_A_TRAINER

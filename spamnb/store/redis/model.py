@@ -221,7 +221,7 @@ class RedisModel:
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[RedisTransaction]:
-        self._client.refuse_eviction()
+        self._client.refuse_unfit()
         with WriteLease(self._client, self.exists if create else self._get) as lease:
             lease.merge()
             transaction = RedisTransaction(self._client, lease)

@@ -85,7 +85,7 @@ class RedisSiteData:
         )
 
     def write(self, sections: Sections, expected: Mapping[str, int]) -> bool:
-        self._client.refuse_eviction()
+        self._client.refuse_unfit()
         self._client.migrate()
         arguments = (each for name in sections for each in (name, expected[name], sections[name]))
         return bool(self._client.run(_WRITE, "", *arguments))

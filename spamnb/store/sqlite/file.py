@@ -4,26 +4,26 @@ Everything raises ModelError if the file is missing, damaged or of another kind,
 if it is busy or the disk is full. No file stays open between calls.
 """
 
+import errno
 import glob
 import os
 import sqlite3
-import stat
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import NamedTuple
+from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import quote
 
 from spamnb.errors import ForeignDataError, ModelError, NotAllowedError, SpamnbError, TemporaryError
 from spamnb.store.kind import (
+    APPLICATION_ID_AT,
     CLASSIFIER_LINE,
     SECONDS_TO_WAIT_FOR_A_COMMIT,
     SECONDS_TO_WAIT_FOR_A_TRAINER,
     Kind,
     allowed_wait,
 )
+from spamnb.store.sqlite.ownership import Ownership, close_to_others
 
-_APPLICATION_ID_AT = 68
 _COLUMNS = """SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c
     WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*'"""
 
@@ -32,50 +32,25 @@ class DamagedFileError(ModelError):
     """The file is of the right kind, but cannot be read."""
 
 
+class _DiskError(TemporaryError):
+    """The disk is full, or fails."""
+
+
 class _MadeMeanwhileError(TemporaryError):
     """Another process made the file first."""
 
 
-class Ownership(NamedTuple):
-    """Who owns a new file, and who may use it. SQLite passes this on to its journal."""
-
-    owner: int
-    group: int
-    mode: int
-
-    @classmethod
-    def of(cls, path: str) -> "Ownership":
-        found = os.stat(path)
-        return cls(found.st_uid, found.st_gid, stat.S_IMODE(found.st_mode))
-
-    @classmethod
-    def within(cls, folder: str, original: str | None = None) -> "Ownership":
-        """Like the folder, so that the relay's account can use what root made there.
-
-        A copy is like its original instead, unless it goes into the folder of another account.
-        """
-        owner, group, mode = cls.of(folder)
-        mode = 0o600 | mode & 0o064
-        if original is None:
-            return cls(owner, group, mode)
-        kept = cls.of(original)
-        return kept if owner in (0, kept.owner) else cls(owner, group, mode & (kept.mode | 0o660))
-
-    def private(self) -> "Ownership":
-        """For the owner alone, or also a group that writes where nobody else may read."""
-        return self._replace(mode=0o660 if self.mode & 0o066 == 0o060 else 0o600)
-
-    def give(self, path: str) -> None:
-        """As far as this account may. Another group does not inherit the rights of this one."""
-        with suppress(PermissionError):
-            os.chown(path, self.owner if os.geteuid() == 0 else -1, self.group)
-        for_group = self.mode if os.stat(path).st_gid == self.group else self.mode << 3
-        os.chmod(path, self.mode & 0o606 | for_group & 0o060)
-
-
 class SqliteFile:
-    def __init__(self, model: str, kind: Kind, wait: float = SECONDS_TO_WAIT_FOR_A_COMMIT) -> None:
+    def __init__(
+        self,
+        model: str,
+        kind: Kind,
+        wait: float = SECONDS_TO_WAIT_FOR_A_COMMIT,
+        *,
+        has_log: bool = False,
+    ) -> None:
         """`model` is the model's path. A reader waits `wait` seconds for a commit."""
+        self._has_log = has_log
         self.location = path_of(model, kind)
         self.title = f"the {kind.name} {self.location}"
         self.original: str | None = None
@@ -85,7 +60,7 @@ class SqliteFile:
     def exists(self) -> bool:
         if not self._is_there():
             return False
-        with self.connected():
+        with self.reading():
             return True
 
     def create(self) -> None:
@@ -98,9 +73,38 @@ class SqliteFile:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One instant of the data, in whatever format it has."""
-        with self.connected() as database:
+        with ExitStack() as stack:
+            try:
+                database = stack.enter_context(self.connected())
+            except (_DiskError, NotAllowedError):
+                if not self._has_log:
+                    raise
+                database = stack.enter_context(self._connected_without_room())
             database.execute("BEGIN")
             yield database
+
+    @contextmanager
+    def _connected_without_room(self) -> Iterator[sqlite3.Connection]:
+        """A reader usually makes the write-ahead log and its index, which a full disk forbids."""
+        if any(os.path.exists(self.location + ending) for ending in ("-wal", "-journal")):
+            # This keeps the index in memory: https://sqlite.org/wal.html#noshm
+            with self.connected(locking="EXCLUSIVE") as database:
+                yield database
+            return
+        # With no log, the file is all there is. SQLite then takes no lock, so look for a change.
+        before = self._last_change()
+        try:
+            with self.connected(mode="ro&immutable=1") as database:
+                yield database
+        finally:
+            if self._last_change() != before:
+                raise TemporaryError(f"{self.title} changed while it was read; try again")
+
+    def _last_change(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            found = os.stat(self.location)
+            return found.st_mtime_ns, found.st_size
+        return None
 
     @contextmanager
     def writing(
@@ -128,16 +132,17 @@ class SqliteFile:
             # The journal's removal is the commit, so it too must reach the disk.
             database.execute("PRAGMA synchronous = EXTRA")
             self._in_turn(database, "BEGIN IMMEDIATE", wait)
+            close_to_others(self._model)
             yield database
 
     @contextmanager
-    def connected(self) -> Iterator[sqlite3.Connection]:
+    def connected(self, mode: str = "rw", locking: str = "") -> Iterator[sqlite3.Connection]:
         """A connection to a checked file. Closing it rolls back what was not committed."""
         if not self._is_there():
             raise ModelError(f"{self.title} does not exist")
         if not os.path.isfile(self.location):
             raise self._of_another_kind()
-        with self._opened(self.location) as database:
+        with self._opened(self.location, mode, locking) as database:
             [found] = database.execute("PRAGMA application_id").fetchone()
             if found != int.from_bytes(self._kind.application_id):
                 raise self._of_another_kind()
@@ -167,14 +172,18 @@ class SqliteFile:
                 raise TemporaryError(f"{self.title} is busy, and may still hold erased bytes")
 
     @contextmanager
-    def _opened(self, path: str) -> Iterator[sqlite3.Connection]:
+    def _opened(
+        self, path: str, mode: str = "rw", locking: str = ""
+    ) -> Iterator[sqlite3.Connection]:
         # Not by pathlib, which interns each name: as the relay polls, that grows a table by 1 MiB.
-        uri = f"file://{quote(os.fsencode(os.path.realpath(path)))}?mode=rw"
+        uri = f"file://{quote(os.fsencode(os.path.realpath(path)))}?mode={mode}"
         try:
             database = sqlite3.connect(
                 uri, allowed_wait(self._wait), isolation_level=None, uri=True
             )
             with closing(database):
+                if locking:
+                    database.execute(f"PRAGMA locking_mode = {locking}")
                 database.execute("PRAGMA secure_delete = ON")
                 yield database
         except sqlite3.Error as error:
@@ -189,7 +198,7 @@ class SqliteFile:
         stem = os.path.join(folder, f".{name}.draft-")
         draft = f"{stem}{os.getpid()}-{os.urandom(4).hex()}"
         try:
-            os.makedirs(folder, exist_ok=True)
+            os.makedirs(folder, 0o700, exist_ok=True)
             _remove_dead_drafts(stem)
             os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
             with self._opened(draft) as database:
@@ -207,7 +216,8 @@ class SqliteFile:
                 raise ModelError(f"cannot create {self.title}: {folder} is no folder") from None
             raise _MadeMeanwhileError(f"{self.title} was made meanwhile; try again") from None
         except OSError as error:
-            raise ModelError(f"cannot create {self.title}: {error.strerror}") from None
+            kind = _DiskError if error.errno in (errno.ENOSPC, errno.EDQUOT) else ModelError
+            raise kind(f"cannot create {self.title}: {error.strerror}") from None
         finally:
             with suppress(OSError):
                 os.unlink(draft)
@@ -259,8 +269,10 @@ class SqliteFile:
                 return self._of_another_kind()
             case ["BUSY" | "LOCKED" | "PROTOCOL", *_]:
                 return TemporaryError(f"{self.title} is busy; nothing was changed")
+            case ["FULL" | "IOERR" | "CANTOPEN", *_] if self._is_disk_full():
+                return _DiskError(f"{self.title}: the disk is full; nothing was changed")
             case ["FULL" | "IOERR" | "NOMEM", *_]:
-                return TemporaryError(f"{self.title}: {error}; nothing was changed")
+                return _DiskError(f"{self.title}: {error}; nothing was changed")
             case ["READONLY", "ROLLBACK"]:
                 return TemporaryError(
                     f"{self.title} was left in mid-write: run `spamnb status` as its owner"
@@ -271,9 +283,16 @@ class SqliteFile:
                 return NotAllowedError(
                     f"no permission to open {self.title} or to write in its folder"
                 )
-        if not self._start().startswith(self._kind.application_id, _APPLICATION_ID_AT):
+        if not self._start().startswith(self._kind.application_id, APPLICATION_ID_AT):
             return self._of_another_kind()
         return DamagedFileError(f"{self.title} is damaged: {error}")
+
+    def _is_disk_full(self) -> bool:
+        with suppress(OSError):
+            disk = os.statvfs(os.path.dirname(os.path.realpath(self.location)))
+            # Some file systems count no files at all.
+            return not disk.f_bavail or disk.f_files > disk.f_favail == 0
+        return False
 
     def _start(self) -> bytes:
         with suppress(OSError):

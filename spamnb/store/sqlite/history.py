@@ -29,7 +29,7 @@ _ANY_FIELD = f"field IN ({', '.join(map(str, range(len(FIELDS))))})"
 
 class SqliteHistory:
     def __init__(self, model: str) -> None:
-        self.file = SqliteFile(model, HISTORY, SECONDS_TO_WAIT)
+        self.file = SqliteFile(model, HISTORY, SECONDS_TO_WAIT, has_log=True)
         self.title = self.file.title
 
     def exists(self) -> bool:
@@ -158,7 +158,7 @@ class SqliteHistory:
     def _read(self, query: str, *values: object) -> list[Any]:
         if not self._is_there():
             return []
-        with self.file.connected() as database:
+        with self.file.reading() as database:
             return database.execute(query, values).fetchall()
 
     @contextmanager
