@@ -124,3 +124,17 @@ def test_with_verify_it_tries_the_resolver(by_hand):
         by_hand.run(f"cp -a /tmp/saved {config}")
     assert [each["status"] for each in findings if each["check"] == "resolver"] == ["ok"]
     assert "127.0.0.1 gives no answers" in failure["detail"] and config in failure["mend"]
+
+
+def test_a_model_that_everyone_can_read_is_named(by_hand):
+    def status():
+        findings = by_hand.json("spamnb doctor || true")
+        return next(each["status"] for each in findings if each["check"] == "permissions")
+
+    try:
+        by_hand.run("chmod o+r /var/lib/spamnb/model.db")
+        assert status() == "ok"
+        by_hand.run("chmod o+x /var/lib/spamnb")
+        assert status() == "warning"
+    finally:
+        by_hand.run("chmod o-rx /var/lib/spamnb /var/lib/spamnb/model.db")
