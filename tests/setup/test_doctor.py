@@ -128,7 +128,7 @@ def test_with_verify_it_tries_the_resolver(by_hand):
 
 def test_a_model_that_everyone_can_read_is_named(by_hand):
     def status():
-        findings = by_hand.json("spamnb doctor || true")
+        findings = by_hand.json("spamnb doctor")
         return next(each["status"] for each in findings if each["check"] == "permissions")
 
     try:
