@@ -4,7 +4,7 @@ import re
 import shlex
 
 from rig.relay import NOTE, Client
-from rig.support import make_message, wait_for
+from rig.support import free_port, make_message, wait_for
 from spamnb.server.config import Config
 from spamnb.server.session import MAX_HEADER_SIZE
 from spamnb.settings import Settings, load_settings
@@ -39,12 +39,18 @@ def test_recipients_are_limited(relay, hop):
 
 
 def test_the_size_limit_is_exact_and_the_session_goes_on(relay, hop):
-    daemon = relay("--max-size", len(NOTE) + 4)
+    note = NOTE + b"Padding.\r\n" * 100
+    daemon = relay("--max-size", len(note) + 4)
     client = Client(daemon.port)
-    assert client.send(NOTE + b".ab\r\n").startswith(b"552 5.3.4")
-    assert client.send(NOTE + b".a\r\n").startswith(b"250")
+    assert client.send(note + b".ab\r\n").startswith(b"552 5.3.4")
+    assert client.send(note + b".a\r\n").startswith(b"250")
     assert len(hop.messages) == 1
     assert re.search(r'id=<1@a> .* outcome=refused reply="552', daemon.log)
+
+
+def test_a_size_limit_without_its_unit_bounces_no_mail(spamnb, hop):
+    options = "--listen", f"127.0.0.1:{free_port()}", "--forward", hop.address, "--max-size", 25
+    assert "did you mean 25MiB" in spamnb("serve", *options, code=2, timeout=60).stderr
 
 
 def test_the_header_limit_is_exact_and_the_session_goes_on(relay, hop):

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from spamnb.errors import InputError
 from spamnb.policy.result import STARTER_NOTICE
 from spamnb.server.addresses import MAILDIR, is_loopback, listening
 from spamnb.server.config import Config
@@ -22,6 +23,7 @@ from spamnb.server.process.worker import load_listener
 from spamnb.server.session import SPARE_FILES
 from spamnb.settings import Settings
 
+SMALLEST_MAX_SIZE = 1000
 NEED_RESTART = ("listen", "metrics", "workers", "socket_mode")
 
 
@@ -58,6 +60,9 @@ def _reload(load_settings: Callable[[], Settings], old: Config) -> Config:
 
 
 def _prepare(config: Config) -> None:
+    # Whoever wrote 25 meant megabytes, and all their mail would be bounced.
+    if (size := config.settings.max_size) < SMALLEST_MAX_SIZE:
+        raise InputError(f"max_size: hardly any mail fits in {size} bytes; did you mean {size}MiB?")
     forward = config.forward
     if forward and forward.protocol == MAILDIR:
         prepare_maildir(Path(forward.path))
