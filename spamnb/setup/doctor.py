@@ -269,6 +269,7 @@ def _health(settings: Settings, path: Path, restart: str) -> Iterator[Finding]:
         return
     # A restart would throw away the last good model and rules, which the service still holds.
     mends = {"model": _restore(settings, path), "site_data": _restore(settings, path, restart)}
+    mends["outgoing"] = "change the password, then: spamnb user unlock ADDRESS"
     mends["resolver"] = _mend_resolver(path)
     # A service that was not restarted after an upgrade names no causes.
     for problem, cause in zip_longest(health.get("problems", ()), health.get("causes", ())):
