@@ -218,6 +218,10 @@ class Judge:
             for each in self.addressees(envelope)
         ]
 
+    def is_unproven(self, evidence: Evidence, envelope: Envelope) -> bool:
+        """Whether a rule that allows its sender's address would do nothing for it."""
+        return self._case(evidence, envelope).is_unproven()
+
     def addressees(self, envelope: Envelope) -> list[Addressee]:
         """Whom each recipient stands for, in their order."""
         settings, site, aliases = self._settings, self._site, dict(envelope.expanded)

@@ -6,25 +6,23 @@ TemporaryError.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from spamnb.errors import InputError
+from spamnb.history.moves import Moves
 from spamnb.history.search import History, Query
+from spamnb.learning.accounts import Accounts
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.versions import counting
 from spamnb.mail.addresses import person
 from spamnb.policy.directory import Directory
-from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of, today
+from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, today
 from spamnb.policy.rulebook import RuleEntry, entries_in
-from spamnb.policy.rules import is_glob, normal_user, pack_rules
+from spamnb.policy.rules import normal_user
 from spamnb.policy.site_data import (
     CHOICES,
     DIRECTORY,
-    RULES,
-    SENT,
-    SITE,
     THRESHOLDS,
     Choices,
     OwnThresholds,
@@ -37,6 +35,12 @@ from spamnb.policy.site_data import (
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.store.site_data import Sections
+
+FILING = {True: "stays in the inbox, marked", False: "goes to Junk"}
+WHAT_STAYS = (
+    "Their mailbox is not touched. The mail that colleagues got from them stays in the history, "
+    "and so do other people's rules about them."
+)
 
 
 class User(NamedTuple):
@@ -55,16 +59,36 @@ class User(NamedTuple):
     """Each with its ground, as `Directory.aliases_of` gives it."""
 
 
-class Erased(NamedTuple):
-    user: User
-    """As they were."""
-    lessons: int
-    """Also those that did not count."""
-    others_rules: list[RuleEntry]
-    """The rules of the site and of other users that named this address."""
-    history: int
+class Erasure(NamedTuple):
+    address: str
+    counts: dict[str, int]
+    """What goes, by its name for people. Nothing counts zero."""
     namesake: str | None
-    """An account with no domain that may be the same person, and was left alone."""
+    """An account with no domain that may be the same person, and is left alone."""
+    namesakes_lessons: int
+    nearest: str | None
+    """If nothing is stored, the person who was probably meant."""
+
+    @property
+    def what(self) -> str:
+        return " ".join(f"{name}: {count:,}." for name, count in self.counts.items())
+
+    @property
+    def caution(self) -> str:
+        if not self.namesake:
+            return ""
+        lessons = (
+            "1 lesson" if self.namesakes_lessons == 1 else f"{self.namesakes_lessons:,} lessons"
+        )
+        return (
+            f"the account {self.namesake}, with {lessons}, is stored apart and stays; "
+            f"if that is the same person, erase {self.namesake} too"
+        )
+
+    @property
+    def why_nothing(self) -> str:
+        hint = f"did you mean {self.nearest}?" if self.nearest else "check the spelling"
+        return f"there is nothing of {self.address} to erase; {self.caution or hint}"
 
 
 def set_thresholds(
@@ -99,6 +123,15 @@ def set_choices(address: str, wanted: Choices, settings: Settings) -> Choices:
 
     Store(settings.model_location).site_data.change([section], edit)
     return now
+
+
+def choices_in_words(address: str, choices: Choices) -> list[str]:
+    """A sentence for each that is made."""
+    tag_only, digest = choices
+    said = [] if tag_only is None else [f"Spam to {address} {FILING[tag_only]}."]
+    if digest:
+        said.append(f"{address} gets {'no' if digest == 'off' else f'a {digest}'} digest.")
+    return said
 
 
 def wanted_aliases(
@@ -157,24 +190,61 @@ def show_user(address: str, settings: Settings) -> User:
     )
 
 
-def erase_user(address: str, settings: Settings, may_wipe: bool = True) -> Erased:
-    """Remove a person from every store, down to the bytes. After an error, it can be repeated."""
-    user = show_user(address, settings)
-    store, lessons = Store(settings.model_location), 0
+def plan_erasure(address: str, settings: Settings) -> Erasure:
+    user, store = show_user(address, settings), Store(settings.model_location)
+    accounts, names = Accounts(settings.domain), spellings(user.address, settings.domain)
+    lessons, is_read = Counter[str](), False
     if store.model.exists():
-        changes = Changes(forget_account=user.address, bulk=bool(user.lessons), may_wipe=may_wipe)
-        lessons = Learner(settings).apply(changes).forgotten
-    store.keys.revoke(spellings(user.address, settings.domain))
-    others_rules = _erase_site_data(user.address, settings)
-    history = History(settings).erase(user.address)
-    return Erased(user, lessons, others_rules, history, _namesake(user.address, settings))
+        with store.model.reading() as view:
+            lessons.update(lesson.account for lesson in view.lessons())
+            is_read = user.address in map(accounts.name, view.checkpoints())
+    directory = Directory(store.site_data.read([DIRECTORY]).get(DIRECTORY, b""))
+    chosen = (*user.own_thresholds, *user.choices)
+    counts = {
+        "Lessons": sum(n for name, n in lessons.items() if accounts.name(name) == user.address),
+        "Rules": len(user.rules),
+        "Settings": sum(each is not None for each in chosen),
+        "Aliases": len(user.aliases),
+        "Correspondents": user.correspondents,
+        "Sent messages": user.sent_messages,
+        "Messages in the history": History(settings).count_erasable(user.address),
+        "Moves": len(Moves(settings).read([user.address])),
+        "Keys to the review page": len(store.keys.names().intersection(names)),
+        "Records of their mailbox": is_read or not directory.accounts.isdisjoint(names),
+    }
+    counts = {name: count for name, count in counts.items() if count}
+    bare = user.address.partition("@")[0]
+    apart = accounts.name(bare) != user.address
+    others = sum(n for name, n in lessons.items() if apart and name.lower() == bare)
+    known = {*map(accounts.name, lessons), *directory.accounts}
+    nearest = None if counts else accounts.nearest(user.address, known)
+    return Erasure(user.address, counts, bare if others else None, others, nearest)
 
 
-def _namesake(user: str, settings: Settings) -> str | None:
-    if not settings.domain:
-        with suppress(InputError):
-            return show_user(user.partition("@")[0], settings).address
-    return None
+def erase_user(address: str, settings: Settings, may_wipe: bool = True) -> Erasure:
+    """Down to the bytes. After an error, it can be repeated. InputError if nothing was stored."""
+    plan, store = plan_erasure(address, settings), Store(settings.model_location)
+    names = spellings(plan.address, settings.domain)
+    # Even if nothing is left to count, a run that was cut short may have left bytes.
+    if store.model.exists():
+        bulk = "Lessons" in plan.counts
+        Learner(settings).apply(Changes(forget_account=plan.address, bulk=bulk, may_wipe=may_wipe))
+    store.keys.revoke(names)
+    History(settings).erase(plan.address)
+    Moves(settings).erase(plan.address)
+
+    def edit(old: Sections) -> Sections:
+        directory = Directory(old.get(DIRECTORY, b""))
+        for name in names:
+            directory.remove(name)
+        own = {section: b"" for name in names for section in sections_of(name)}
+        return own | {DIRECTORY: bytes(directory)}
+
+    store.site_data.change(None, edit)
+    store.site_data.scrub()
+    if not plan.counts:
+        raise InputError(plan.why_nothing)
+    return plan
 
 
 def _count_lessons(user: str, settings: Settings) -> Counter[str]:
@@ -193,32 +263,3 @@ def _count_lessons(user: str, settings: Settings) -> Counter[str]:
         if person(account, settings.domain) == user:
             counts[kind] += count
     return counts
-
-
-def _erase_site_data(user: str, settings: Settings) -> list[RuleEntry]:
-    own = {section for name in spellings(user, settings.domain) for section in sections_of(name)}
-    key, naming = key_of(ADDRESS, user), list[RuleEntry]()
-
-    def edit(old: Sections) -> Sections:
-        others = {section: data for section, data in old.items() if section not in own}
-        new = dict.fromkeys(own, b"")
-        naming[:] = (each for each in entries_in(others) if _names(each.pattern, user))
-        for section in {RULES + (each.user or SITE) for each in naming}:
-            rules = entries_in({section: old[section]})
-            new[section] = pack_rules({e.pattern: e.action for e in rules if e not in naming})
-        for section, data in others.items():
-            if section.startswith(SENT) and (names := HashedNames(data)).remove(key):
-                new[section] = bytes(names)
-        directory = Directory(old.get(DIRECTORY, b""))
-        for name in spellings(user, settings.domain):
-            directory.remove(name)
-        return new | {DIRECTORY: bytes(directory)}
-
-    site = Store(settings.model_location).site_data
-    site.change(None, edit)
-    site.scrub()
-    return naming
-
-
-def _names(pattern: str, user: str) -> bool:
-    return "@" in pattern and not is_glob(pattern) and person(pattern) == user

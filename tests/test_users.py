@@ -35,7 +35,6 @@ def fill(spamnb, settings):
         set_thresholds(user, OwnThresholds(7), settings)
         letter = f"From: {user}\nTo: {other}, x@example.org\nMessage-ID: <{user}>\n\n".encode()
         remember([sent_mail(letter, account, settings)], settings)
-    Rulebook(settings).add([RuleEntry("allow", ADA)])
     options = ("--model", settings.model, "--history-days", 9, "--recipient", ADA)
     spamnb("filter", *options, stdin=make_message("ham", 3))
 
@@ -66,19 +65,22 @@ def test_erasing_leaves_no_byte_of_one_person_and_all_of_another(spamnb, stored)
     assert holds(folder, b"adalbert")
     said = spamnb("user", "erase", "Adalbert+x@firm.example", *options).stdout
     assert "history: 1" in said
-    assert f"allow {ADA}" in said
     assert not holds(folder, b"adalbert")
     assert show_user(ADA, settings)[2:] == (OwnThresholds(), [], 0, 0, {}, Choices(), {})
-    assert show_user(BO, settings) == bo._replace(correspondents=1)
+    assert show_user(BO, settings) == bo
 
 
 def test_with_no_domain_a_bare_account_is_pointed_out_and_can_be_erased():
     settings = Settings()
     lesson = make_lesson(make_message("ham", 1), "ham", "bo", settings)
     Learner(settings, create=True).apply(Changes([lesson]))
-    assert erase_user(BO, settings).namesake == "bo"
-    assert erase_user("bo", settings).user.lessons == {"ham": 1}
-    assert erase_user(BO, settings).namesake is None
+    set_thresholds(BO, OwnThresholds(7), settings)
+    assert "the account bo, with 1 lesson" in erase_user(BO, settings).caution
+    with pytest.raises(InputError, match=r"nothing of bo@firm\.example .* erase bo too"):
+        erase_user(BO, settings)
+    assert erase_user("bo", settings).counts == {"Lessons": 1}
+    with pytest.raises(InputError, match="check the spelling"):
+        erase_user(BO, settings)
 
 
 def test_lessons_are_counted_as_status_counts_them(spamnb):
@@ -91,9 +93,10 @@ def test_lessons_are_counted_as_status_counts_them(spamnb):
     teach("spam", 2, deliberate=True)
     spamnb("lessons", "undo", "--since", "1h")
     assert show_user(BO, Settings()).lessons == {"ham": 1}
+    assert f"did you mean {BO}?" in spamnb("user", "erase", "boo@firm.example", code=2).stderr
     erased = spamnb("user", "erase", BO)
     assert ("Lessons: 2." in erased.stdout, erased.stderr) == (True, "")
-    assert "check the spelling" in spamnb("user", "erase", BO).stderr
+    assert "check the spelling" in spamnb("user", "erase", BO, code=2).stderr
 
 
 def test_each_threshold_is_kept_until_it_is_reset():

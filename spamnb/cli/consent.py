@@ -1,4 +1,4 @@
-"""Asks before a command wipes most of the training."""
+"""Asks before a command wipes most of the training, or does what is hard to take back."""
 
 import sys
 from collections.abc import Callable
@@ -21,11 +21,20 @@ def with_consent(attempt: Callable[[bool], Value], yes: bool) -> Value:
     try:
         return attempt(yes)
     except WipeError as error:
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        if not _can_ask():
             raise InputError(
                 f"{error}, so nothing was changed; if you mean it, add --yes"
             ) from None
         warn(str(error))
-    if not click.confirm("Go on?", err=True):
-        raise InputError("nothing was changed")
+    confirm("Go on?")
     return attempt(True)
+
+
+def confirm(question: str) -> None:
+    """Raises InputError for a no. A script is not asked."""
+    if _can_ask() and not click.confirm(question, err=True):
+        raise InputError("nothing was changed")
+
+
+def _can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())

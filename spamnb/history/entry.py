@@ -1,9 +1,10 @@
 """One verdict in the history, its stored form, and what one user may see of it."""
 
 import json
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
+from spamnb.policy.result import Result
 from spamnb.regex import regex
 from spamnb.store.history import NUMBERS_PER_MICROSECOND, Row
 
@@ -13,6 +14,7 @@ _CONTROLS = regex(r"[\x00-\x1f]")
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 SHARED_COPY = "one copy went to several people, so it got the most lenient of their verdicts"
+BY_SCORE, BY_NEXT_HOP = "spamnb", "next hop"
 
 
 class Decision(NamedTuple):
@@ -22,6 +24,14 @@ class Decision(NamedTuple):
     """Names and points."""
     reason: str | None
     """Why it is unscored, or why the verdict is not the model's own."""
+    thresholds: tuple[float, float] | None = None
+    rule: tuple[str, str, str] | None = None
+    """Both as in a `Result`. Older entries lack them."""
+
+    @classmethod
+    def of(cls, result: Result) -> "Decision":
+        grounds = result.reason, result.thresholds, result.rule
+        return cls(str(result.verdict), result.score, result.reasons, *grounds)
 
 
 class Recipient(NamedTuple):
@@ -59,6 +69,12 @@ class Entry(NamedTuple):
     list_id: str = ""
     fingerprint: str = ""
     """In hex. Without one, the entry cannot be taught."""
+    is_unproven: bool = False
+    """Whether it failed authentication or lacked its sender's usual proof."""
+    refused_by: str = ""
+    """BY_SCORE or BY_NEXT_HOP."""
+    reply: str = ""
+    """With which it was refused or deferred."""
 
     @property
     def time(self) -> float:
@@ -78,7 +94,12 @@ class Entry(NamedTuple):
         if decision.verdict != self.decision.verdict:
             decision = decision._replace(verdict=self.decision.verdict, reason=SHARED_COPY)
         recipients = tuple(each._replace(own=None) for each in theirs)
-        return self._replace(decision=decision, recipients=recipients)
+        return self.for_only(recipients)._replace(decision=decision)
+
+    def for_only(self, recipients: tuple[Recipient, ...]) -> "Entry":
+        """A reply may name any of the addresses."""
+        has_all = {each.address for each in recipients}.issuperset(self.addresses)
+        return self._replace(recipients=recipients, reply=self.reply if has_all else "")
 
 
 def to_row(entry: Entry, lesson: bytes) -> Row:
@@ -113,6 +134,7 @@ def whole(*texts: str) -> bytes:
 
 
 def _decision(
-    verdict: str, score: float | None, reasons: list[tuple[str, float]], reason: str | None
+    verdict: str, score: float | None, reasons: list[Any], reason: str | None, *grounds: Any
 ) -> Decision:
-    return Decision(verdict, score, tuple([(name, points) for name, points in reasons]), reason)
+    named = tuple([(name, points) for name, points in reasons])
+    return Decision(verdict, score, named, reason, *[each and tuple(each) for each in grounds])

@@ -12,12 +12,20 @@ from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
 from spamnb.filter import Judge
-from spamnb.history.entry import Decision, Entry, Recipient, to_row
+from spamnb.history.entry import (
+    BY_NEXT_HOP,
+    BY_SCORE,
+    Decision,
+    Entry,
+    Recipient,
+    to_row,
+)
 from spamnb.mail.addresses import person
 from spamnb.mail.edits import header_end
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head, read_head
 from spamnb.mail.other_filters import other_verdict
+from spamnb.policy.headers import should_reject
 from spamnb.policy.result import Result
 from spamnb.reading.read import read, shown_field
 from spamnb.reading.sender.record import Sender
@@ -67,8 +75,7 @@ def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
     lesson = _lesson(evidence)
     entry = Entry(
         event.number,
-        _decision(event.result),
-        _recipients(event, evidence, settings, judge),
+        *_decisions(event, evidence, settings, judge),
         _kept(sender.message_id),
         _queue_ids(event, head),
         _kept(sender.address),
@@ -84,15 +91,17 @@ def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
         other_verdict(head),
         _kept(sender.list_id),
         lesson.fingerprint.hex() if lesson else "",
+        bool(judge and evidence and judge.is_unproven(evidence, envelope)),
+        *_refusal(event, settings),
     )
     return to_row(entry, pack([lesson]) if lesson else b"")
 
 
-def _recipients(
+def _decisions(
     event: Event, evidence: Evidence | None, settings: Settings, judge: Judge | None
-) -> tuple[Recipient, ...]:
-    """One for each person behind each address."""
-    envelope, shared = event.envelope, _decision(event.result)
+) -> tuple[Decision, tuple[Recipient, ...]]:
+    """That of the copy, and a recipient for each person behind each address."""
+    envelope, shared = event.envelope, Decision.of(event.result)
     if judge:
         people = [each.readers for each in judge.addressees(envelope)]
     else:
@@ -100,23 +109,31 @@ def _recipients(
     alone = [dict.fromkeys(names, event.result) for names in people]
     if judge and evidence and sum(map(len, people)) > 1:
         alone = judge.decide_alone(evidence, envelope)
+        # One person's rule is kept in their own part, which goes when they are erased.
+        if shared.rule and shared.rule[2] == "own":
+            shared = shared._replace(rule=None)
     recipients = []
     for address, results in dict(zip(envelope.recipients, alone, strict=True)).items():
         for name, result in results.items():
-            own = _decision(result)
+            own = Decision.of(result)
             recipients.append(
                 Recipient(_kept(address), _kept(name), None if own == shared else own)
             )
-    return tuple(recipients)
+    return shared, tuple(recipients)
+
+
+def _refusal(event: Event, settings: Settings) -> tuple[str, str]:
+    """Who turned it away, and with which reply."""
+    if event.outcome not in ("refused", "deferred"):
+        return "", ""
+    # A deferral may be ours or the next hop's, which its reply shows.
+    by = BY_SCORE if should_reject(event.result, settings) else BY_NEXT_HOP
+    return by if event.outcome == "refused" else "", _kept(event.reply)
 
 
 def _kept(text: str) -> str:
     """Without the lone surrogates that bad bytes leave, which no URL and few JSON readers take."""
     return text[:LONGEST_TEXT].encode(errors="replace").decode()
-
-
-def _decision(result: Result) -> Decision:
-    return Decision(str(result.verdict), result.score, result.reasons, result.reason)
 
 
 def _lesson(evidence: Evidence | None) -> Lesson | None:
@@ -190,7 +207,7 @@ class Recorder:
         queue_id: str = "",
         reply: str = "",
     ) -> None:
-        """Note a verdict. `message` is as it came, and `reply` is the next hop's."""
+        """Note a verdict. `message` is as it came, and `reply` is what the client was told."""
         head = evidence and evidence.head
         header = b"" if head else bytes(message[: header_end(message, MOST_HEADER_BYTES)])
         size = BYTES_PER_EVENT + len(header) + BYTES_PER_RECIPIENT * len(envelope.recipients)
@@ -206,9 +223,8 @@ class Recorder:
                 number = self._last_number + NUMBERS_PER_MICROSECOND
             self._last_number = number
             self._waiting_bytes += size
-            self._waiting.append(
-                Event(number, header, evidence, envelope, result, via, outcome, queue_id, reply)
-            )
+            fate = via, outcome, queue_id, reply
+            self._waiting.append(Event(number, header, evidence, envelope, result, *fate))
 
     def close(self, seconds: float) -> bool:
         """Write what waits, and stop. False if that takes longer, and is left to itself."""

@@ -1,16 +1,22 @@
 """Searches the history, and teaches from it. Its methods raise SpamnbError."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from heapq import merge
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from spamnb.errors import InputError, ModelError
-from spamnb.history.entry import Entry, from_stored, searchable, to_row, whole
+from spamnb.history.entry import Entry, Recipient, from_stored, searchable, to_row, whole
 from spamnb.learning.changes import Changes, Learned, Selection
-from spamnb.learning.versions import all_counting
-from spamnb.mail.addresses import normal_domain, person
+from spamnb.learning.ledger import winners
+from spamnb.learning.versions import counting
+from spamnb.mail.addresses import domain_of, person
+from spamnb.policy.directory import Directory
+from spamnb.policy.site_data import DIRECTORY
+from spamnb.regex import regex
 from spamnb.settings import Settings
 from spamnb.store.clock import DAY
 from spamnb.store.handle import Store
@@ -21,17 +27,39 @@ from spamnb.store.records import unpack
 PAGE_SIZE = 50
 ENTRIES_PER_LOOKUP = 2000
 
-Labels = dict[str, Label]
-"""What each account taught about a message."""
+_BRACKETED = regex(r"<([^<>\s]+@[^<>\s]+)>")
+_SENDER_WORD = regex(r'[^\s",;()]+')
+_ASCII_LABEL = regex(r"xn--([a-z0-9-]{1,59})")
+
+
+class Labels(dict[str, Label]):
+    """What each account has taught about a message, as far as that counts for the account."""
+
+    def __init__(self) -> None:
+        self.held: dict[str, Label] = {}
+        """What waits for approval."""
+        self.weak: set[str] = set()
+        """The accounts that said nothing, but kept or answered it."""
+        self.overruled: set[str] = set()
+
+    @property
+    def label(self) -> Label | None:
+        """The one that the model has or, failing that, the one that was outvoted."""
+        counting = (label for account, label in self.items() if account not in self.overruled)
+        return next(counting, None) or next(iter(self.values()), None)
+
+    def said_by(self, account: str) -> Label | None:
+        """Their last deliberate word, whether it counts or not."""
+        return self.held.get(account) or (None if account in self.weak else self.get(account))
 
 
 class Query(NamedTuple):
     """An entry must meet all that is given. Case does not matter."""
 
     sender: str = ""
-    """A part of the name or address in From, or of the envelope's sender."""
+    """Parts of the name or address in From, or of the envelope's sender, in any order."""
     subject: str = ""
-    """A part of it."""
+    """Parts of it, in any order."""
     id: str = ""
     """A whole Message-ID or queue id."""
     verdict: str = ""
@@ -53,7 +81,7 @@ class History:
         self._settings = settings
         self._person = None if user is None else self._person_of(user)
         store = Store(settings.model_location)
-        self._store, self._model = store.history, store.model
+        self._store, self._model, self._site = store.history, store.model, store.site_data
 
     def exists(self) -> bool:
         return self._store.exists()
@@ -65,14 +93,17 @@ class History:
             sought["people"] = whole(self._person)
         if query.id:
             sought["id"] = whole(query.id.strip().strip("<>"))
-        if query.sender:
-            sought["sender"] = searchable(_with_ascii_domain(query.sender.strip()))
-        if query.subject:
-            sought["subject"] = searchable(" ".join(query.subject.split()))
+        sender, subject = _sender_words(query.sender), query.subject.split()
+        if subject:
+            sought["subject"] = searchable(max(subject, key=len))
         if query.verdict:
             sought["verdict"] = whole(query.verdict)
         since, before = self._start(query.since), min(max(query.before, 0), END_OF_TIME)
-        return self._visible(self._store.find(sought, since, before))
+        finds = [self._store.find(sought | more, since, before) for more in _sought_of(sender)]
+        found = self._visible(row for row, _ in groupby(merge(*finds, reverse=True)))
+        if subject:
+            found = (each for each in found if _has(each.subject, subject))
+        return (each for each in found if _has(_senders_of(each), sender)) if sender else found
 
     def entry(self, number: int) -> Entry | None:
         """None if it is gone or, just the same, if it is another's."""
@@ -86,19 +117,24 @@ class History:
     def unsure(self, before: int = END_OF_TIME, size: int = PAGE_SIZE) -> Page:
         """The unsure mail that could be taught and has not been. A page has each message once."""
         found = self.with_labels(_teachable(self.search(Query(verdict="unsure", before=before))))
-        return _page(((entry, labels) for entry, labels in found if not labels), size)
+        own = self._person or NO_ACCOUNT
+        waiting = ((entry, labels) for entry, labels in found if not labels)
+        return _page((each for each in waiting if own not in each[1].held), size)
+
+    def labels(self, entry: Entry) -> Labels:
+        return next(self.with_labels([entry]))[1]
 
     def with_labels(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Labels]]:
-        """Each with the lessons that count, however given. A user sees only their own lessons."""
+        """Each with the lessons on it, however given. A user sees only their own lessons."""
         rest = iter(entries)
         while batch := list(islice(rest, ENTRIES_PER_LOOKUP)):
-            labels: dict[str, Labels] = defaultdict(dict)
-            for lesson in all_counting(self._lessons_about(batch)):
-                account = self._person_of(lesson.account)
-                # To repeat the verdict is not to say that it was right.
-                if self._person in (None, account) and lesson.basis != "judged":
-                    labels[lesson.fingerprint.hex()][account] = lesson.label
-            yield from ((entry, labels[entry.fingerprint]) for entry in batch)
+            lessons, by_message = self._lessons_about(batch), defaultdict[str, Labels](Labels)
+            elected = winners(lessons)
+            for lesson in lessons:
+                if self._person in (None, account := self._person_of(lesson.account)):
+                    labels = by_message[lesson.fingerprint.hex()]
+                    _note(labels, account, lesson, elected.get(lesson.fingerprint))
+            yield from ((entry, by_message[entry.fingerprint]) for entry in batch)
 
     def dropped(self, since: float = 0.0) -> int:
         """How many entries the site lost, as far as that could be noted. It is kept by the hour."""
@@ -115,28 +151,37 @@ class History:
         last = Selection(lesson.account, fingerprint=lesson.fingerprint)
         return self._apply(Changes(undo=last))
 
-    def erase(self, address: str) -> int:
-        """Remove the mail that this person sent or got, to the last byte, and count its entries.
+    def count_erasable(self, address: str) -> int:
+        return sum(1 for _ in self._erasable(address))
 
-        Mail that others got too stays, for them alone.
+    def erase(self, address: str) -> int:
+        """Remove this person's mail, to the last byte, and count its entries.
+
+        What colleagues got too, or got from them, stays for those alone.
         """
-        name = self._person_of(address)
-        if not name or self._person not in (None, name):
-            raise InputError("name the person to erase")
-        entries = (self._decoded(*found) for found in self._store.find({}))
-        theirs = (each for each in entries if each.seen_by(name) or self._sent_by(name, each))
-        count = 0
+        theirs, count = self._erasable(address), 0
         while batch := list(islice(theirs, ROWS_PER_WRITE)):
-            kept = []
-            for entry in batch:
-                others = tuple(each for each in entry.recipients if each.person != name)
-                if others and not self._sent_by(name, entry):
-                    lesson = self._store.lesson(entry.number)
-                    kept.append(to_row(entry._replace(recipients=others), lesson))
+            kept = [to_row(one, self._store.lesson(one.number)) for one in batch if one.recipients]
             self._store.write(kept, [entry.number for entry in batch])
             count += len(batch)
         self._store.scrub()
         return count
+
+    def _erasable(self, address: str) -> Iterator[Entry]:
+        """The entries that are theirs in some part, each with the recipients that are left."""
+        name = self._person_of(address)
+        if not name or self._person not in (None, name):
+            raise InputError("name the person to erase")
+        accounts = Directory(self._site.read([DIRECTORY]).get(DIRECTORY, b"")).accounts
+        for entry in (self._decoded(*found) for found in self._store.find({})):
+            left = _others(entry.recipients, name, accounts)
+            is_sender = self._sent_by(name, entry)
+            ours = {*self._settings.domain, domain_of(name) or domain_of(entry.author)}
+            if is_sender and (entry.user or domain_of(name) in self._settings.domain):
+                # Whom they wrote to outside the site is their own record.
+                left = tuple(each for each in left if domain_of(each.person) in {"", *ours})
+            if left != entry.recipients or (is_sender and not left):
+                yield entry.for_only(left)
 
     def _apply(self, changes: Changes) -> Learned:
         from spamnb.learning.learner import Learner  # slow, and a search does not need it
@@ -187,6 +232,33 @@ class History:
         return person(name, self._settings.domain)
 
 
+def _others(
+    recipients: tuple[Recipient, ...], name: str, accounts: Collection[str]
+) -> tuple[Recipient, ...]:
+    """Without this person, and without an alias that only they read."""
+    theirs = {each.address for each in recipients if each.person == name}
+    others = [each for each in recipients if each.person != name]
+    # An alias stands among its own readers.
+    people = Counter(each.address for each in others)
+    return tuple(
+        each
+        for each in others
+        if each.address not in theirs or people[each.address] > 1 or each.person in accounts
+    )
+
+
+def _note(labels: Labels, account: str, lesson: Lesson, elected: Lesson | None) -> None:
+    if lesson.held:
+        labels.held[account] = lesson.label
+    # To repeat the verdict is not to say that it was right.
+    if (version := counting(lesson)) and version.basis != "judged":
+        labels[account] = version.label
+        if version.deliberate is False:
+            labels.weak.add(account)
+        if elected and elected.label != version.label:
+            labels.overruled.add(account)
+
+
 def _page(found: Iterator[tuple[Entry, Labels]], size: int) -> Page:
     entries = list(islice(found, size + 1))
     return Page(entries[:size], entries[size - 1][0].number if len(entries) > size else None)
@@ -201,8 +273,34 @@ def _teachable(entries: Iterable[Entry]) -> Iterator[Entry]:
             yield entry
 
 
-def _with_ascii_domain(text: str) -> str:
-    """The address in From is stored with its domain in ASCII."""
-    local, at, domain = text.rpartition("@")
-    is_domain = "." in domain.strip(".") and " " not in domain and not domain.isascii()
-    return f"{local}{at}{normal_domain(domain)}" if is_domain else text
+def _sender_words(text: str) -> list[str]:
+    """The longest first. Of `"Name" <address>`, only the address: the name may be a contact's."""
+    if bracketed := _BRACKETED.search(text):
+        text = bracketed[1]
+    words = _SENDER_WORD.findall(text.strip().removeprefix("mailto:")) or text.split()
+    return sorted(words, key=len, reverse=True)
+
+
+def _sought_of(words: list[str]) -> list[dict[Field, bytes]]:
+    """Searches of the store that together find at least every sender who has these words."""
+    if not words:
+        return [{}]
+    sought: dict[Field, bytes] = {"sender": searchable(words[0])}
+    # The address in From is stored with its domain in ASCII.
+    return [sought] if words[0].isascii() else [sought, {"sender": b"xn--"}]
+
+
+def _senders_of(entry: Entry) -> str:
+    addresses = f"<{entry.author}> <{entry.sender or ''}>"
+    return f"{entry.author_name} {addresses} {_readable(addresses.lower())}"
+
+
+def _readable(text: str) -> str:
+    """With domains in their own letters (RFC 5891 5.3)."""
+    with suppress(UnicodeError):
+        return _ASCII_LABEL.sub(lambda label: label[1].encode().decode("punycode"), text)
+    return text
+
+
+def _has(text: str, words: list[str]) -> bool:
+    return all(map(searchable(text).__contains__, map(searchable, words)))

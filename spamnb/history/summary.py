@@ -8,7 +8,6 @@ from itertools import islice, repeat
 
 from spamnb.history.entry import Entry
 from spamnb.history.search import History, Labels, Query
-from spamnb.learning.ledger import elected_label
 from spamnb.store.lesson import Label
 
 LOWEST_SCORE, HIGHEST_SCORE = -20, 30
@@ -67,8 +66,8 @@ def summarize(
     entries = islice(history.search(Query(since=since)), most)
     pairs = history.with_labels(entries) if labelled else zip(entries, repeat(Labels()))
     for entry, labels in pairs:
-        verdict, score, _, reason = entry.decision
-        label, day = label_of(labels), summary.days[date.fromtimestamp(entry.time)]
+        verdict, score, _, reason = entry.decision[:4]
+        label, day = labels.label, summary.days[date.fromtimestamp(entry.time)]
         day.verdicts[verdict] += 1
         # A message has an entry for each delivery, but is corrected once.
         if (kind := _CORRECTIONS.get((verdict, label))) and entry.fingerprint not in corrected:
@@ -83,11 +82,6 @@ def summarize(
         if entry.other_verdict:
             _compare(summary.comparison, entry, label)
     return summary
-
-
-def label_of(labels: Labels) -> Label | None:
-    """What the site says of a message, by the model's rule: a tie between accounts is ham."""
-    return elected_label(labels) if labels else None
 
 
 def _compare(comparison: Comparison, entry: Entry, label: Label | None) -> None:

@@ -25,6 +25,9 @@ class Selection(NamedTuple):
     """Only those that are held."""
     fingerprint: bytes | None = None
     """Only those on this message. With it or `held`, an undo takes back only the last label."""
+    label: Label | None = None
+    messages: Collection[bytes] | None = None
+    """Only those on these messages, such as the ones that somebody was shown."""
 
     def of(self, lessons: Iterable[Lesson], accounts: Accounts) -> list[Lesson]:
         """The selected ones among lessons that `accounts` has merged."""
@@ -36,6 +39,8 @@ class Selection(NamedTuple):
             for lesson in lessons
             if name in (None, lesson.account)
             and self.fingerprint in (None, lesson.fingerprint)
+            and self.label in (None, lesson.label)
+            and (self.messages is None or lesson.fingerprint in self.messages)
             and self.since <= lesson.time <= until
             and (lesson.held or not self.held)
         ]
@@ -69,6 +74,8 @@ class Changes:
     read_from: Mapping[str, bytes] = field(default_factory=dict)
     """The checkpoints that these changes follow from. If one has changed, nothing is applied."""
     approve: Selection | None = None
+    hold: Selection | None = None
+    """Take an approval back."""
     undo: Selection | None = None
     """With `bulk`, the weights are then exactly as if those lessons had never been taught."""
     redo: Selection | None = None
@@ -113,6 +120,13 @@ class Learned:
     """For `giveaway_warnings`. Only a full fit looks for them."""
     holds: Sequence[Hold] = ()
     """All that is held now, also from earlier changes."""
+
+    @property
+    def overruled_in_words(self) -> str:
+        if not self.overruled:
+            return ""
+        some = "1 of them does" if self.overruled == 1 else f"{self.overruled:,} of them do"
+        return f"{some} not count, since other lessons on the same mail say the opposite."
 
 
 def refuse_wipe(

@@ -33,6 +33,8 @@ class Edit:
         self.after: dict[Key, Lesson] = {}
         self.fresh: set[Key] = set()
         """The lessons that bring a label which the account had not given."""
+        self._restored: set[Key] = set()
+        """Those that were approved or brought back."""
         self.afresh = self._whole = changes.rebuild or damaged
         """Whether `after` replaces all that is stored."""
         if damaged and changes.refit:
@@ -47,12 +49,14 @@ class Edit:
             self._take(stored.lessons_about(named))
         if changes.forget or changes.forget_account is not None:
             self._forget(set(changes.forget), changes.forget_account)
-        if changes.approve:
-            self._approve(changes.approve)
-        if changes.undo:
-            self._undo(changes.undo)
-        if changes.redo:
-            self._redo(changes.redo)
+        for selection, act in (
+            (changes.approve, self._approve),
+            (changes.hold, self._hold_again),
+            (changes.undo, self._undo),
+            (changes.redo, self._redo),
+        ):
+            if selection:
+                act(selection)
         if changes.rebuild and not damaged:
             self._keep_holds(changes.learn)
         scanned = set(map(accounts.name, [*changes.checkpoints, *changes.read_from]))
@@ -76,10 +80,10 @@ class Edit:
         )
 
     def overruled(self) -> int:
-        messages = {fingerprint for fingerprint, _ in self.fresh}
+        keys = self.fresh | self._restored
+        messages = {fingerprint for fingerprint, _ in keys}
         counted = winners(each for each in self.after.values() if each.fingerprint in messages)
-        fresh = map(self.after.__getitem__, self.fresh)
-        counts = (one for one in fresh if counting(one) is one)
+        counts = (one for one in map(self.after.__getitem__, keys) if counting(one) is one)
         return sum(one.label != counted[one.fingerprint].label for one in counts)
 
     def untouched(self) -> Iterator[Lesson]:
@@ -160,7 +164,13 @@ class Edit:
         for lesson in self._select(selection._replace(held=True)):
             # The postmaster has vouched for it, so it is not doubted either.
             self.after[lesson.key] = lesson._replace(held=False, deliberate=True, basis="")
+            self._restored.add(lesson.key)
             self.outcome.approved += 1
+
+    def _hold_again(self, selection: Selection) -> None:
+        for lesson in self._select(selection):
+            if counting(lesson) is lesson:
+                self.hold(lesson)
 
     def _undo(self, selection: Selection) -> None:
         now = time.time()
@@ -179,6 +189,7 @@ class Edit:
         for at, lesson in undone:
             if last in (None, at) and (again := redone(lesson)).time >= selection.since:
                 self.after[lesson.key] = again
+                self._restored.add(lesson.key)
                 self.outcome.redone += 1
 
     def _keep_holds(self, lessons: Iterable[Lesson]) -> None:

@@ -125,6 +125,18 @@ def decode_text(data: bytes, charset: bytes) -> str:
     return text
 
 
+def encode_text(text: str, charset: bytes) -> bytes:
+    """Bytes that `decode_text` reads as this text. ASCII stays, since it may be encoded already."""
+    if text.isascii():
+        return text.encode()
+    encoding, wider = _encoding_of(charset[:_LONGEST_LABEL])
+    try:
+        return text.encode(wider) if wider else bytes(webencodings.encode(text, encoding))
+    except UnicodeEncodeError:
+        # A byte order mark outranks the label.
+        return text.encode(wider, "replace") if wider else text.encode("utf-8-sig")
+
+
 @lru_cache(maxsize=64)
 def _encoding_of(charset: bytes) -> tuple[webencodings.Encoding, str | None]:
     label = charset.decode("latin-1").lower()

@@ -29,6 +29,7 @@ Ruled = tuple[Verdict, str]
 """A verdict that does not come from the points, and the name of its ruling in `RULINGS`."""
 GTUBE = SPAM, "gtube"
 DMARC_POLICY = SPAM, "dmarc-policy"
+ALLOWED, BLOCKED = BY_RULE = (HAM, "allow-rule"), (SPAM, "block-rule")
 
 
 def _leniency(result: Result) -> tuple[bool, bool, float]:
@@ -50,7 +51,7 @@ class Case(NamedTuple):
         if self.evidence.fault:
             return Result.unscored(self.evidence.fault, self.evidence.model)
         thresholds = profile.thresholds.over(self.site) if profile.thresholds else self.site
-        rule, is_withheld = self._rule(profile)
+        rule, owner, is_withheld = self._rule(profile)
         ruling = self._ruling(names, rule)
         standing = None
         if names and ruling in (None, DMARC_POLICY):
@@ -68,7 +69,7 @@ class Case(NamedTuple):
                 ruling, standing = GTUBE, None
         elif not (ruling or standing or self.evidence.known_language):
             ruling = UNSURE, "unknown-language"
-        result = self._result(ruling, thresholds, standing)
+        result = self._result(ruling, thresholds, standing, rule and (*rule, owner))
         if result.verdict is SPAM and profile.choices and profile.choices.tag_only:
             result = replace(result, tag_only=EVERYONE)
         if not is_withheld:
@@ -100,12 +101,16 @@ class Case(NamedTuple):
         tagged = EVERYONE if len(tagged) == len(results) else tagged
         return replace(shared, may_reject=may_reject, tag_only=tagged)
 
+    def is_unproven(self) -> bool:
+        """Whether a rule that allows its sender's address would do nothing for it."""
+        return bool(self.evidence.sender.others) or self.standing.lacks_usual_proof()
+
     def _ruling(self, names: Sequence[str], rule: Rule | None) -> Ruled | None:
         evidence, sender, memory = self.evidence, self.evidence.sender, self.standing.memory
         if self.envelope.user:
             return HAM, "authenticated-user"
         if rule:
-            return (HAM, "allow-rule") if rule.action == "allow" else (SPAM, "block-rule")
+            return ALLOWED if rule.action == "allow" else BLOCKED
         own = memory.of_message(names, evidence.fingerprint) if evidence.fingerprint else None
         # A fingerprint covers one From field, so another could be added to a taught message.
         if (label := own or evidence.taught) and not (label == "ham" and sender.others):
@@ -116,20 +121,18 @@ class Case(NamedTuple):
             return None
         return (SPAM, sender.claim) if sender.claim else DMARC_POLICY
 
-    def _rule(self, profile: Profile) -> tuple[Rule | None, bool]:
-        """The rule that decides, and whether there is none only for want of a proof."""
+    def _rule(self, profile: Profile) -> tuple[Rule | None, str, bool]:
+        """The rule that decides, whose it is, and whether there is none for want of a proof."""
         sender, is_withheld = self.evidence.sender, False
-        if not (
-            books := list(filter(None, (profile.rules, profile.alias_rules, profile.site_rules)))
-        ):
-            return None, False
+        if not any(books := (profile.rules, profile.alias_rules, profile.site_rules)):
+            return None, "", False
         hashed = [HashedSender(each, sender.list_id) for each in (sender.address, *sender.others)]
-        for rules in books:
-            if found := [rule for each in hashed for rule in rules.matching(each)]:
+        for rules, owner in zip(books, ("own", "alias", "site"), strict=True):
+            if rules and (found := [rule for each in hashed for rule in rules.matching(each)]):
                 if holding := list(filter(self._holds, found)):
-                    return max(holding, key=Rule.rank), False
+                    return max(holding, key=Rule.rank), owner, False
                 is_withheld = True
-        return None, is_withheld
+        return None, "", is_withheld
 
     def _holds(self, rule: Rule) -> bool:
         """Anyone can claim a name that is allowed. Nobody gains by claiming one that is blocked."""
@@ -137,7 +140,7 @@ class Case(NamedTuple):
             return True
         if rule.pattern.startswith(LIST):
             return not self.standing.list_lacks_usual_proof()
-        return not (self.evidence.sender.others or self.standing.lacks_usual_proof())
+        return not self.is_unproven()
 
     def _is_own_post(self, names: Sequence[str]) -> bool:
         """Whether a list returns what a user sent it. Its changes break the user's signature."""
@@ -159,7 +162,11 @@ class Case(NamedTuple):
         )
 
     def _result(
-        self, ruling: Ruled | None, thresholds: Thresholds, standing: Reason | None = None
+        self,
+        ruling: Ruled | None,
+        thresholds: Thresholds,
+        standing: Reason | None = None,
+        rule: tuple[str, str, str] | None = None,
     ) -> Result:
         evidence = self.evidence
         score, reasons, text = evidence.score, evidence.reasons, None
@@ -192,4 +199,6 @@ class Case(NamedTuple):
             reasons,
             own,
             not lifted,
+            thresholds=thresholds,
+            rule=rule if ruling in BY_RULE else None,
         )

@@ -76,24 +76,28 @@ def _addresses(people: Sequence[str]) -> str:
     return text if len(text) <= LONGEST_VALUE else text[: text.rfind(" ", 0, LONGEST_VALUE)]
 
 
+def in_tenths(points: Sequence[float], score: str) -> list[int]:
+    """Rounded so that they add up to the printed score."""
+    tenths = [round(each * 10) for each in points]
+    excess = sum(tenths) - round(float(score) * 10)
+    step = 1 if excess > 0 else -1
+    # Those that were rounded furthest give way, and those with no points last.
+    order = sorted(
+        range(len(tenths)), key=lambda at: (not points[at], step * (points[at] * 10 - tenths[at]))
+    )
+    for at in order[: abs(excess)]:
+        tenths[at] -= step
+    return tenths
+
+
 def _reasons(reasons: Sequence[Reason], score: str) -> str:
-    """In tenths that add up to the printed score."""
     if len(reasons) > MAX_REASONS:
         # A step that decided stands last, and must stay whatever its points.
         *rest, last = reasons
         rest.sort(key=lambda reason: -abs(reason.points))
         small = sum(reason.points for reason in rest[MAX_REASONS - 2 :])
         reasons = [*rest[: MAX_REASONS - 2], Reason("other", small), last]
-    tenths = [round(reason.points * 10) for reason in reasons]
-    excess = sum(tenths) - round(float(score) * 10)
-    step = 1 if excess > 0 else -1
-    # Those that were rounded furthest give way, and those with no points last.
-    order = sorted(
-        range(len(tenths)),
-        key=lambda at: (not reasons[at].points, step * (reasons[at].points * 10 - tenths[at])),
-    )
-    for at in order[: abs(excess)]:
-        tenths[at] -= step
+    tenths = in_tenths([reason.points for reason in reasons], score)
     return ", ".join(
         f"{reason.name}={points / 10:+.1f}" for reason, points in zip(reasons, tenths, strict=True)
     )

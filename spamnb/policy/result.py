@@ -1,6 +1,6 @@
 """The decision on a message."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from spamnb.scoring.evidence import Clue, ModelName, Reason
@@ -38,6 +38,11 @@ class Result:
     """False if the message must be delivered whatever its score."""
     tag_only: tuple[str, ...] = ()
     """The recipients for whom this spam stays in the inbox, marked. `EVERYONE` if that is all."""
+    # For the history. They change no header, so they must not part two recipients' copies.
+    thresholds: tuple[float, float] | None = field(default=None, compare=False, repr=False)
+    """Those for spam and for unsure mail that applied."""
+    rule: tuple[str, str, str] | None = field(default=None, compare=False, repr=False)
+    """The rule that decided: its action, its pattern, and whose it is: own, alias or site."""
 
     @classmethod
     def unscored(cls, reason: str, model: ModelName | None = None) -> "Result":

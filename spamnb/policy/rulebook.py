@@ -12,6 +12,8 @@ from spamnb.errors import InputError
 from spamnb.policy.rules import (
     LIST,
     Action,
+    HashedSender,
+    Rule,
     Rules,
     is_glob,
     matches,
@@ -26,6 +28,8 @@ from spamnb.store.handle import Store
 from spamnb.store.site_data import Sections
 
 MOST_RULES_EACH = 500_000
+EVERYONE = "everyone"
+"""In place of a user. An alias of that name is given with its domain."""
 # A glob that covers a whole provider is noticed by trying it on the largest ones.
 _LARGE_PROVIDERS = ("gmail.com", "outlook.com", "hotmail.com", "yahoo.com", "icloud.com", "gmx.de")
 
@@ -63,8 +67,7 @@ class Rulebook:
 
     def checked(self, entry: RuleEntry) -> RuleEntry:
         """In the spelling that is stored."""
-        user = None if entry.user is None else normal_user(entry.user, self._domains)
-        return RuleEntry(entry.action, normal_pattern(entry.pattern), user)
+        return RuleEntry(entry.action, normal_pattern(entry.pattern), self._owner(entry.user))
 
     def add(self, entries: Iterable[RuleEntry]) -> Added:
         """Of two entries on one pattern, the later stands."""
@@ -113,33 +116,98 @@ class Rulebook:
         self._store.change([section], edit)
         return removed
 
+    def rivals(self, entries: Sequence[RuleEntry]) -> dict[RuleEntry, list[RuleEntry]]:
+        """For each of these stored rules, the opposite ones that come first for some sender."""
+        found = defaultdict[RuleEntry, list[RuleEntry]](list)
+        books = {
+            section.removeprefix(RULES) or None: Rules(data)
+            for section, data in self._store.dump().items()
+            if section.startswith(RULES)
+        }
+        wanted = set(entries)
+
+        def compare(entry: RuleEntry, owners: Iterable[str | None]) -> None:
+            sender = _sender_of(entry.pattern)
+            for owner in owners:
+                for rule in books[owner].matching(sender):
+                    other = RuleEntry(*rule, owner)
+                    for loser, winner in (entry, other), (other, entry):
+                        if loser in wanted and _wins(winner, loser) and winner not in found[loser]:
+                            found[loser].append(winner)
+
+        # Either of two rules may be the narrower one, which only its own sender brings to light.
+        owners, actions = (
+            books.keys() & {one.user for one in entries},
+            {one.action for one in entries},
+        )
+        for entry in entries:
+            compare(entry, books.keys() if entry.user is None else books.keys() & {entry.user})
+        for owner in books if None in owners else owners:
+            for pattern, action in books[owner].actions().items():
+                if actions != {action}:
+                    compare(RuleEntry(action, pattern, owner), owners & {owner, None})
+        return dict(found)
+
     def _section(self, user: str | None) -> str:
-        return RULES + (SITE if user is None else normal_user(user, self._domains))
+        return RULES + (self._owner(user) or SITE)
+
+    def _owner(self, user: str | None) -> str | None:
+        is_site = user is None or user.strip().lower() == EVERYONE
+        return None if is_site else normal_user(user or "", self._domains)
 
     def _warning(self, entry: RuleEntry) -> str | None:
-        pattern = entry.pattern
-        if entry.action == "block" or pattern.startswith(LIST):
+        pattern, allows = entry.pattern, entry.action == "allow"
+        if pattern.startswith(LIST):
             return None
         local, at, domain = pattern.rpartition("@")
+        is_narrow, bare = bool(local.strip("*?.")), domain.lstrip("*.")
+        anyone = f"*@{domain}" if at else pattern
+        if not (is_narrow or is_glob(bare) or is_free_mail(bare)) and _is_public(bare):
+            wide = f"{pattern} covers every domain that anyone has registered under {bare}"
+            return wide if allows else f"{wide}, and so may junk a lot of good mail"
         for own in self._domains:
             if f".{domain}".endswith(f".{own}") or matches(pattern, f"{local}@{own}"):
+                if allows:
+                    return (
+                        f"{pattern} covers your own domain {own}, which spammers like to forge; "
+                        "a forgery gets through unless it is seen to fail authentication"
+                    )
                 return (
-                    f"{pattern} covers your own domain {own}, which spammers like to forge; "
-                    "a forgery gets through unless it is seen to fail authentication"
+                    f"{pattern} covers your own domain {own}, so it also junks real mail from "
+                    "there, unless its sender had signed in to this server"
                 )
-        if local.strip("*?."):
+        if is_narrow:
             return None
-        anyone = f"*@{domain}" if at else pattern
         covered = (each for each in _LARGE_PROVIDERS if matches(anyone, f"*@{each}"))
-        bare = domain.lstrip("*.")
         if provider := bare if is_free_mail(bare) else next(covered, None):
-            return (
-                f"{pattern} covers all of {provider}, where any spammer can get an address; "
-                "allow single addresses instead"
+            who = (
+                "any spammer can get an address" if allows else "many honest people have an address"
             )
-        if not is_glob(bare) and owner_of(f"any.{bare}").label == "any":
-            return f"{pattern} covers every domain that anyone has registered under {bare}"
+            return (
+                f"{pattern} covers all of {provider}, where {who}; "
+                f"{entry.action} single addresses instead"
+            )
         return None
+
+
+def _is_public(domain: str) -> bool:
+    return owner_of(f"any.{domain}").label == "any"
+
+
+def _sender_of(pattern: str) -> HashedSender:
+    """A typical one of those that it matches."""
+    if pattern.startswith(LIST):
+        return HashedSender("", pattern.removeprefix(LIST))
+    address = pattern if "@" in pattern else f"*@{pattern}"
+    return HashedSender(address.replace("*", "any").replace("?", "a"))
+
+
+def _wins(rule: RuleEntry, other: RuleEntry) -> bool:
+    if rule.action == other.action:
+        return False
+    if rule.user != other.user:
+        return other.user is None
+    return Rule(*rule[:2]).rank() > Rule(*other[:2]).rank()
 
 
 def entries_in(sections: Sections) -> list[RuleEntry]:

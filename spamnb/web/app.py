@@ -12,11 +12,22 @@ from waitress import create_server
 from werkzeug.exceptions import HTTPException, NotFound
 
 from spamnb.errors import InputError, SpamnbError, TemporaryError, trace_of
-from spamnb.history.entry import SHARED_COPY
+from spamnb.policy.site_data import DIGESTS, USUAL_DIGEST
 from spamnb.server.addresses import is_loopback, listening
 from spamnb.settings import MIB, Settings
 from spamnb.store.handle import Store
-from spamnb.web import check, context, guard, held, messages, overview, people, rules
+from spamnb.web import (
+    check,
+    choices,
+    context,
+    guard,
+    held,
+    messages,
+    overview,
+    people,
+    release,
+    rules,
+)
 from spamnb.web.access import Access
 from spamnb.web.check import LARGEST_MESSAGE
 from spamnb.web.context import Site, done, site
@@ -47,10 +58,12 @@ def make_app(settings: Settings, log: Callable[[str], None]) -> Flask:
         settings=settings,
         take_notice=lambda: session.pop("notice", None),
         typed=lambda field: session.pop(f"typed {field}", ""),
-        SHARED_COPY=SHARED_COPY,
+        moves_of=context.moves_of,
+        DIGESTS=DIGESTS,
+        USUAL_DIGEST=USUAL_DIGEST,
         LARGEST_MESSAGE=LARGEST_MESSAGE,
     )
-    for module in guard, overview, messages, rules, people, held, check:
+    for module in guard, overview, messages, rules, people, choices, held, check, release:
         app.register_blueprint(module.pages)
     app.register_error_handler(HTTPException, _refused)
     app.register_error_handler(Exception, _failed)

@@ -1,6 +1,6 @@
 """What every view has at hand: the site, the visitor, and plain words for what happened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from typing import Any, Literal, NamedTuple, cast
 
@@ -8,11 +8,14 @@ from flask import abort, current_app, g, redirect, request, session
 from markupsafe import Markup, escape
 from werkzeug import Response
 
+from spamnb.history.corrections import as_told_to, moves_in_words, why_it_does_not_count
+from spamnb.history.entry import Entry
+from spamnb.history.moves import Moves, Status
 from spamnb.history.search import History
-from spamnb.history.summary import label_of
+from spamnb.history.wording import outcome_in_words, rule_in_words, shown_reasons, verdict_in_words
 from spamnb.policy.headers import format_score
 from spamnb.printable import printable
-from spamnb.reasons import RULINGS, sentence_of
+from spamnb.reasons import sentence_of
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.web.access import Access, Visitor
@@ -35,14 +38,6 @@ CORRECTIONS = {
     "unsure_spam": "Unsure spam",
     "missed_spam": "Missed spam",
 }
-OUTCOMES = {
-    "accepted": "It was passed on for delivery.",
-    "passed": "It was passed on for delivery.",
-    "moved": "It was moved to the Junk folder.",
-    "kept": "It was left in the inbox.",
-    "deferred": "It was not accepted this time, and its sender was told to try again later.",
-    "refused": "It was refused, so it did not arrive.",
-}
 # Persian, the scripts of India and emoji need the two joiners.
 _HARMLESS = "\u200c\u200d\xa0\u3000"
 
@@ -59,6 +54,8 @@ class Undo(NamedTuple):
 
     path: str
     fields: dict[str, str]
+    row: int | None = None
+    """The entry to come back to."""
 
 
 def site() -> Site:
@@ -77,6 +74,12 @@ def own_history() -> History:
     return History(site().settings, visitor().user)
 
 
+def moves_of(entries: Iterable[Entry]) -> dict[int, list[Status]]:
+    user = visitor().user
+    found = Moves(site().settings, user).of(entries)
+    return {number: as_told_to(user, statuses) for number, statuses in found.items()}
+
+
 def postmaster_only() -> None:
     if not visitor().is_postmaster:
         abort(403, "Only the postmaster can use this page.")
@@ -93,6 +96,12 @@ def done(
     return redirect(back if is_here and len(back) < LONGEST_WAY_BACK else "/", 303)
 
 
+def with_cautions(text: str, cautions: list[str], undo: Undo | None = None) -> Response:
+    if not cautions:
+        return done(text, undo)
+    return done(" ".join([text, "Take care:", *map(sentence, cautions)]), undo, "warning")
+
+
 def visible(value: object) -> object:
     """Spell out the characters that would hide or reorder text. Jinja then escapes the result."""
     if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
@@ -103,7 +112,8 @@ def visible(value: object) -> object:
 def sentence(text: str) -> str:
     """An error's text, unless it starts with something that must keep its case."""
     first, space, rest = text.partition(" ")
-    return f"{first.capitalize() if first.isalpha() else first}{space}{rest}".rstrip(".") + "."
+    text = f"{first.capitalize() if first.isalpha() else first}{space}{rest}".rstrip(".")
+    return text if text.endswith("?") else f"{text}."
 
 
 def with_code(text: str) -> Markup:
@@ -134,15 +144,16 @@ def short_time(seconds: float) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "verdict": lambda name: VERDICTS.get(name, name),
     "reason": sentence_of,
-    "ruling": lambda reasons: next(
-        (sentence_of(name) for name, _ in reasons if name in RULINGS), None
-    ),
-    "outcome": lambda name: OUTCOMES.get(name, ""),
+    "verdict_in_words": verdict_in_words,
+    "rule_in_words": rule_in_words,
+    "outcome_in_words": outcome_in_words,
+    "shown_reasons": shown_reasons,
     "score": lambda score: "–" if score is None else format_score(score).replace("-", "−"),
     "points": lambda points, digits=1: f"{points:+z.{digits}f}".replace("-", "−"),
     "number": "{:,}".format,
     "headline": HEADLINES.get,
-    "label_of": label_of,
+    "moves_in_words": moves_in_words,
+    "why_it_does_not_count": why_it_does_not_count,
     "with_code": with_code,
     "brief": brief,
     "counted": counted,

@@ -13,7 +13,8 @@ from spamnb.web.location import SIGN_IN_PATH, Location
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
-    "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "X-Frame-Options": "DENY",
     # With no-referrer, a browser would hide the Origin of our own forms.
@@ -21,7 +22,8 @@ HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-OPEN_TO_ALL = ("static", "guard.sign_in")
+# A digest's link is its own secret, and no cookie counts there, so it needs no CSRF token.
+OPEN_TO_ALL = ("static", "guard.sign_in", "release.ask", "release.release")
 
 pages = Blueprint("guard", __name__)
 

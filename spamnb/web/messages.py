@@ -6,12 +6,13 @@ from flask import Blueprint, abort, render_template, request, url_for
 from werkzeug import Response
 
 from spamnb.errors import InputError
+from spamnb.history.corrections import Corrected, correct, take_back
 from spamnb.history.entry import Entry
 from spamnb.history.search import History, Page, Query
 from spamnb.policy.rulebook import Rulebook
 from spamnb.store.history import END_OF_TIME
 from spamnb.store.lesson import Label
-from spamnb.web.context import VERDICTS, Undo, done, own_history, sentence, site, store, visitor
+from spamnb.web.context import VERDICTS, Undo, done, own_history, sentence, site, visitor
 from spamnb.web.rules import pattern_for
 from spamnb.when import parse_when
 
@@ -55,7 +56,8 @@ def unsure() -> str:
 
 @pages.get("/messages/<int:number>")
 def message(number: int) -> str:
-    [(entry, labels)] = own_history().with_labels([_entry(number)])
+    entry = _entry(number)
+    labels = own_history().labels(entry)
     pattern, user = pattern_for(entry.author), visitor().user
     rules = Rulebook(site().settings).entries(user) if pattern else []
     action = next((rule.action for rule in rules if rule[1:] == (pattern, user)), None)
@@ -69,27 +71,20 @@ def teach(number: int) -> Response:
     entry, label = _entry(number), request.form["label"]
     if label not in ("ham", "spam"):
         abort(400, "A message is either spam or not spam.")
-    # The starter may have been answering with no model beside it. But a named model that is
-    # missing is lost, and an empty one would hide that.
-    if not site().settings.model:
-        store().model.create()
-    learned = own_history().teach(number, cast(Label, label))
-    what = f"{_named(entry)} is {'spam' if label == 'spam' else 'not spam'}"
-    undo = Undo(url_for(".undo", number=number), {})
-    if learned.held.total():
-        text = f"Noted that {what}. After so many corrections, the postmaster must approve it."
-        return done(text, undo, "warning")
-    if learned.unchanged:
-        return done(f"The filter has already been told that {what}.")
-    return done(f"The filter has learned that {what}. The message was not moved.", undo)
+    corrected = correct(site().settings, visitor().user, entry, cast(Label, label))
+    fields = {} if corrected.taught else {"keep_lesson": "yes"}
+    undo = Undo(url_for(".undo", number=number), fields, number)
+    return _tell(corrected, undo if corrected.taught or corrected.moving else None)
 
 
 @pages.post("/messages/<int:number>/undo")
 def undo(number: int) -> Response:
-    entry = _entry(number)
-    if own_history().undo(number).undone:
-        return done(f"Your last correction of {_named(entry)} is undone.")
-    return done("There was nothing to undo.", kind="warning")
+    lesson = "keep_lesson" not in request.form
+    return _tell(take_back(site().settings, visitor().user, _entry(number), lesson=lesson))
+
+
+def _tell(corrected: Corrected, undo: Undo | None = None) -> Response:
+    return done(corrected.text, undo, "done" if corrected.is_complete else "warning")
 
 
 def _entry(number: int) -> Entry:
@@ -100,8 +95,3 @@ def _entry(number: int) -> Entry:
 
 def _before() -> int:
     return request.args.get("before", END_OF_TIME, int)
-
-
-def _named(entry: Entry) -> str:
-    subject = entry.subject if len(entry.subject) <= 50 else f"{entry.subject[:49]}…"
-    return f"“{subject}”" if subject else "this message"

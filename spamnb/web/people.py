@@ -1,24 +1,23 @@
-"""The postmaster's pages on users: their thresholds, their access to this page, and erasure."""
+"""The postmaster's pages on users: what is stored, their access to this page, and erasure."""
 
 import time
 from collections import Counter
 from itertools import islice
-from typing import cast
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug import Response
 
 from spamnb.errors import InputError
+from spamnb.history.cautions import stranger_cautions
 from spamnb.history.search import Query
 from spamnb.learning.status import report_on
 from spamnb.mail.addresses import person
 from spamnb.policy.rulebook import entries_in
-from spamnb.policy.site_data import THRESHOLDS, OwnThresholds
-from spamnb.settings import SCORE
+from spamnb.policy.site_data import THRESHOLDS
 from spamnb.store.clock import DAY
-from spamnb.users import erase_user, set_thresholds, show_user
+from spamnb.users import WHAT_STAYS, erase_user, plan_erasure, show_user
 from spamnb.web.access import POSTMASTER, name_of
-from spamnb.web.context import Undo, done, own_history, postmaster_only, site, store
+from spamnb.web.context import done, own_history, postmaster_only, site, store, with_cautions
 
 ENTRIES_SEARCHED = 5000
 MOST_LISTED = 500
@@ -60,19 +59,6 @@ def user() -> str:
     return _user_page(request.args.get("address", ""))
 
 
-@pages.post("/user/thresholds")
-def thresholds() -> Response:
-    settings, address = site().settings, request.form["address"]
-    before = show_user(address, settings).own_thresholds
-    wanted = OwnThresholds(*map(_score, OwnThresholds._fields))
-    now = set_thresholds(address, wanted, settings, reset=True)
-    fields = {name: "" if was is None else str(was) for name, was in before._asdict().items()}
-    return done(
-        f"Mail to {address} is spam from {now.spam_score:g}, and unsure from {now.unsure_score:g}.",
-        Undo(url_for(".thresholds"), fields | {"address": address}),
-    )
-
-
 @pages.post("/user/link")
 def link() -> str:
     """The link is in the answer itself, so that it is in no cookie and no address."""
@@ -89,13 +75,19 @@ def revoke() -> Response:
     return done(f"The links and sessions of {name} no longer work.")
 
 
+@pages.get("/user/erase")
+def before_erasing() -> str:
+    plan = plan_erasure(request.args.get("address", ""), site().settings)
+    return render_template("erase.html", plan=plan, what_stays=WHAT_STAYS)
+
+
 @pages.post("/user/erase")
 def erase() -> Response:
     settings, address = site().settings, request.form["address"]
     if person(request.form["again"].strip(), settings.domain) != address:
         raise InputError("nothing was erased, because the address that you typed is another one")
-    erase_user(address, settings)
-    done(f"All that was stored about {address} is erased.")
+    erased = erase_user(address, settings)
+    with_cautions(f"Erased {address}. {erased.what}", [erased.caution] if erased.caution else [])
     return redirect(url_for(".users"), 303)
 
 
@@ -109,13 +101,8 @@ def _is_address(name: str) -> bool:
 def _user_page(address: str, **more: object) -> str:
     found = show_user(address, site().settings)
     invited = store().keys.find(found.address) is not None
+    cautions = [] if found.lessons else stranger_cautions(found.address, site().settings)
     here = url_for(".user", address=found.address)
-    return render_template("user.html", user=found, invited=invited, here=here, **more)
-
-
-def _score(name: str) -> float | None:
-    text = request.form.get(name, "").strip()
-    try:
-        return cast(float, SCORE.parse(text)) if text else None
-    except ValueError as error:
-        raise InputError(f"{text[:40]!r} is not a score: {error}") from None
+    return render_template(
+        "user.html", user=found, invited=invited, here=here, cautions=cautions, **more
+    )

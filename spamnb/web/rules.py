@@ -7,15 +7,19 @@ from flask import Blueprint, abort, render_template, request, session, url_for
 from werkzeug import Response
 
 from spamnb.errors import InputError
+from spamnb.history.cautions import rule_cautions
 from spamnb.mail.addresses import person
 from spamnb.policy.rulebook import Rulebook, RuleEntry
 from spamnb.policy.rules import LONGEST_PATTERN, Action, is_glob, normal_pattern
-from spamnb.web.context import Undo, done, sentence, site, visitor
+from spamnb.web.context import Undo, done, site, visitor, with_cautions
 
 PAGE_SIZE = 100
 REMOVE = "remove"
 
-_EFFECTS = {"allow": "is allowed", "block": "is always marked as spam"}
+_EFFECTS = {
+    "allow": "Their mail will not be flagged, unless it seems to be forged in their name.",
+    "block": "Their mail will be marked as spam.",
+}
 
 pages = Blueprint("rules", __name__)
 
@@ -59,14 +63,15 @@ def change() -> Response:
         raise
     added = book.add([rule])
     whose = "you" if visitor().user else rule.user or "everyone"
-    text = f"From now on, mail from {rule.pattern} {_EFFECTS[action]} for {whose}."
-    if action == "allow":
-        text += " That does not cover mail which seems to be forged in their name."
+    cautions = rule_cautions(added, site().settings)
     if added.unchanged:
-        return done(f"There already is a rule to {action} {rule.pattern} for {whose}.")
+        text = f"There already is a rule to {action} {rule.pattern} for {whose}."
+        return with_cautions(text, cautions)
+    text = f"There now is a rule to {action} {rule.pattern} for {whose}."
+    if not cautions:
+        text += f" {_EFFECTS[action]}"
     before = REMOVE if added.new else "block" if action == "allow" else "allow"
-    text = " ".join([text, *(f"Take care: {sentence(each)}" for each in added.warnings)])
-    return done(text, _undo(rule, before), "warning" if added.warnings else "done")
+    return with_cautions(text, cautions, _undo(rule, before))
 
 
 def pattern_for(author: str) -> str | None:

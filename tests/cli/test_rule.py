@@ -85,7 +85,7 @@ def test_wide_rules_are_added_with_a_warning(spamnb):
     warned = [line.split()[2] for line in done.stderr.splitlines()]
     assert warned == [*wide[:-1], "*@*.xyz"]
     assert len(listed(spamnb)) == len(wide + narrow)
-    assert spamnb("rule", "block", "gmail.com").stderr == ""
+    assert "gmail.com" in spamnb("rule", "block", "gmail.com").stderr
 
 
 def test_importing_names_what_it_leaves_out(spamnb, tmp_path):

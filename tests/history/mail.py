@@ -28,9 +28,8 @@ def record(settings, *deliveries, **details):
         envelope = Envelope("bounces@lists.example", tuple(recipients), "192.0.2.1", "mx.example")
         evidence = judge.scorer.score(message)
         result = judge.decide(evidence, envelope)
-        recorder.record(
-            message, evidence, envelope, result, via="smtp", outcome="accepted", **details
-        )
+        fate = {"via": "smtp", "outcome": "accepted"} | details
+        recorder.record(message, evidence, envelope, result, **fate)
     assert recorder.close(60)
     assert drops == []
     return list(History(settings).search(Query()))

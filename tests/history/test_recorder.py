@@ -112,7 +112,7 @@ def test_an_unscored_message_appears_while_the_recorder_runs(settings):
     recorder = Recorder(settings, None, print)
     note(recorder)
     [entry] = wait_for(lambda: list(History(settings).search(Query())))
-    assert entry.decision == ("unscored", None, (), "slow")
+    assert entry.decision[:4] == ("unscored", None, (), "slow")
     assert entry.author.startswith("sender") and entry.message_id.endswith("@example.org")
     assert recorder.close(60)
 

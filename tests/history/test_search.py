@@ -6,12 +6,14 @@ import pytest
 
 from rig.support import make_message
 from spamnb.errors import InputError
-from spamnb.history.entry import SHARED_COPY
+from spamnb.history.entry import SHARED_COPY, from_stored
 from spamnb.history.search import History, Query
+from spamnb.history.wording import verdict_in_words
 from spamnb.learning.lessons import make_lesson
 from spamnb.policy.rulebook import Rulebook
 from spamnb.policy.rulebook import RuleEntry as Rule
 from spamnb.store.handle import Store
+from spamnb.users import set_aliases
 from tests.history.mail import ANN, BO, record
 from tests.store.ledgers import contents
 
@@ -100,11 +102,35 @@ def test_the_unsure_queue_holds_what_is_still_to_be_taught(settings):
     assert history.unsure() == ([(entries[0], {}), (entries[2], {})], None)
 
 
+def test_erasing_a_sender_leaves_colleagues_her_mail_but_not_whom_else_she_wrote_to(settings):
+    far = "far@example.com"
+    record(settings, (message(ANN, "in"), BO), (message(ANN, "both"), BO, far))
+    record(settings, (message(ANN, "out"), far))
+    assert History(settings).count_erasable(ANN) == History(settings).erase(ANN) == 2
+    left = {each.subject: each.addresses for each in History(settings).search(Query())}
+    assert left == {"in": [BO], "both": [BO]}
+
+
+def test_erasing_a_person_takes_an_alias_that_only_she_reads(settings):
+    own, shared = "a.n@example.net", "info@example.net"
+    set_aliases(ANN, {own: True, shared: True}, settings)
+    set_aliases(BO, {shared: True}, settings)
+    record(settings, (HAM, own), (SPAM, shared))
+    assert History(settings).erase(ANN) == 2
+    [left] = History(settings).search(Query())
+    assert [each.person for each in left.recipients] == [shared, BO]
+
+
+def test_an_entry_of_an_older_release_opens():
+    old = b'[["ham",1.0,[["words",1.0]],null],[["a@b","a@b",["spam",9,[],null]]],"id",[]]'
+    entry = from_stored(1, old)
+    assert verdict_in_words(entry.decision) == "Its score of 1.0 is low, so it was not flagged."
+    assert entry.recipients[0].own.rule is None
+
+
 def test_erasing_a_person_leaves_others_their_mail(settings):
-    record(
-        settings, (HAM, ANN), (SPAM, "Ann+x@example.net", BO), (message(ANN, "hi"), BO), (HAM, BO)
-    )
-    assert History(settings).erase("ann") == 3
+    record(settings, (HAM, ANN), (SPAM, "Ann+x@example.net", BO), (HAM, BO))
+    assert History(settings).erase("ann") == 2
     left = list(History(settings).search(Query()))
     assert [each.recipients for each in left] == [((BO, BO, None),)] * 2
     assert list(History(settings, BO).search(Query())) == left

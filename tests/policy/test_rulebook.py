@@ -57,10 +57,30 @@ def test_a_mistyped_pattern_removes_nothing(book):
         ("*.uk", "anyone has registered under uk"),
     ],
 )
-def test_a_wide_allow_rule_is_warned_of(book, pattern, warning):
+def test_a_wide_rule_is_warned_of(book, pattern, warning):
     [found] = book.add([RuleEntry("allow", pattern)]).warnings
     assert warning in found
-    assert book.add([RuleEntry("block", pattern)]).warnings == []
+    [found] = book.add([RuleEntry("block", pattern)]).warnings
+    assert warning in found
+
+
+@pytest.mark.parametrize(
+    ("rule", "other", "loses"),
+    [
+        (("sam@a.example", None), ("a.example", ADA), True),
+        (("a.example", None), ("sam@a.example", ADA), True),
+        (("a.example", ADA), ("*@a.example", ADA), True),
+        (("list:news.a.example", None), ("list:news.a.example", ADA), True),
+        (("sam@a.example", None), ("a.example", None), False),
+        (("a.example", ADA), ("sam@a.example", None), False),
+        (("a.example", ADA), ("sam@a.example", "bo@firm.example"), False),
+        (("a.example", None), ("b.example", ADA), False),
+    ],
+)
+def test_a_rule_knows_the_opposite_ones_that_come_first(book, rule, other, loses):
+    rule, other = RuleEntry("allow", *rule), RuleEntry("block", *other)
+    book.add([rule, other])
+    assert book.rivals([rule]) == ({rule: [other]} if loses else {})
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tests.history.mail import ANN, BO, record, train
 POSTMASTER = None
 HOSTILE = "\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
 PAGES = ["/", "/history", "/unsure", "/rules", "/check"]
-POSTMASTERS_PAGES = ["/users", f"/user?address={ANN}", "/held"]
+POSTMASTERS_PAGES = ["/users", f"/user?address={ANN}", f"/user/erase?address={ANN}", "/held"]
 
 
 def mail(label, number, subject, author="sam@shop.example"):

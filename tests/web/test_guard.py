@@ -69,7 +69,7 @@ def test_no_get_changes_anything(app, visit, settings):
     fields = BLOCK | {"label": "spam", "address": ANN, "again": ANN, "csrf": postmaster.csrf}
     for path in routes(app, "GET") + routes(app, "POST"):
         answer = postmaster.get(path.replace("/messages/1", message), query_string=fields)
-        assert answer.status_code in (200, 405), path
+        assert answer.status_code in ((404,) if path == "/settings" else (200, 405)), path
     assert stored(settings) == before
 
 
@@ -193,7 +193,7 @@ def test_a_user_sees_nothing_of_another(visit, settings):
         text = ann.text(path).lower()
         assert "secret" not in text and BO not in text and "taught as" not in text, path
     assert "7 messages" in ann.text("/") and "3 messages" in bo.text("/")
-    assert f"{BO} taught it as spam" in visit(POSTMASTER).text(shared)
+    assert f"{BO} marked it as spam" in visit(POSTMASTER).text(shared)
 
 
 def test_a_user_changes_nothing_of_another(app, visit, settings):
@@ -210,7 +210,7 @@ def test_a_user_changes_nothing_of_another(app, visit, settings):
     for path in routes(app, "POST"):
         if path.startswith(("/user", "/held")):
             assert ann.post(path, address=BO, again=BO, account=BO).status_code == 403
-    assert [ann.get(path).status_code for path in POSTMASTERS_PAGES] == [403] * 3
+    assert [ann.get(path).status_code for path in POSTMASTERS_PAGES] == [403] * 4
     assert stored(settings) == before
     ann.post("/rules", action="allow", pattern="new.example", user=BO)
     assert ("allow", "new.example", ANN) in Rulebook(settings).entries(ANN)

@@ -105,10 +105,10 @@ def test_a_message_says_what_decided_it(visit, settings):
     assert "is high enough to flag it" in ann.text(address_of(settings, "Prize"))
     ann.post("/rules", action="block", pattern="shop.example")
     record(settings, (mail("ham", 200, "Alone"), ANN), (mail("ham", 201, "Shared"), ANN, BO))
-    assert "A rule blocks this sender. That decided" in ann.text(address_of(settings, "Alone"))
+    assert "own rule blocks shop.example. That decided" in ann.text(address_of(settings, "Alone"))
     shared = address_of(settings, "Shared")
     assert "the most lenient of their verdicts" in ann.text(shared)
-    assert "blocks this" not in visit(BO).text(shared)
+    assert "rule blocks" not in visit(BO).text(shared)
 
 
 @pytest.mark.parametrize("author", ["*@shop.example", "shop.example", "list:x@shop.example", ""])
@@ -154,7 +154,10 @@ def test_held_lessons_are_shown_and_settled(visit, settings, action, counting):
     postmaster = visit(POSTMASTER)
     assert "50 lessons may be a slip" in postmaster.text("/")
     assert re.search("They filed 50 messages as spam.* Slip ", postmaster.text("/held"))
-    assert "Nothing is held" in postmaster.post(f"/held/{action}", account=BO, back="/held").text
+    batch = re.search('name="batch" value="(.*?)"', postmaster.get("/held").text)[1]
+    assert "out of date" in postmaster.post(f"/held/{action}", batch="0").text
+    assert "Nothing is held" in postmaster.post(f"/held/{action}", batch=batch, back="/held").text
+    assert "no longer held" in postmaster.post(f"/held/{action}", batch=batch).text
     assert show_user(BO, settings).lessons.total() == counting
 
 
@@ -170,9 +173,22 @@ def test_a_file_is_judged_as_the_same_text_pasted(visit, data):
     assert words_of(ann.post("/check", file=(BytesIO(data), "a.eml"))) == pasted
 
 
+@pytest.mark.parametrize(
+    ("charset", "word"),
+    [("iso-8859-1", "søster"), ("koi8-r", "привет"), ("shift_jis", "привет"), ("latin1", "привет")],
+)
+def test_pasted_text_is_read_as_it_looks_whatever_charset_it_names(visit, settings, charset, word):
+    head = "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/plain; charset="
+    known = [f"Subject: {n}\n{head}utf-8\n\n{word}\n--b--\n".encode() for n in range(9)]
+    Learner(settings).apply(Changes([make_lesson(each, "spam", "", settings) for each in known]))
+    pasted = f"Subject: hello\n{head}{charset}\n\n{word}\n--b--\n"
+    assert word.replace("ø", "o") in words_of(visit(ANN).post("/check", message=pasted))
+
+
 def test_what_cannot_be_checked_is_refused_with_the_cause(visit):
     ann, mbox = visit(ANN), (b"From a Mon Jan  5 10:00:00 2026\n" + SPAM + b"\n") * 2
     assert "Paste a message into the box" in ann.post("/check", message=" ").text
+    assert "both a file" in ann.post("/check", message="a", file=(BytesIO(SPAM), "a.eml")).text
     for data, cause in (b"", "empty"), (mbox, "several"), (b"x" * check.LARGEST_MESSAGE, "32 MiB"):
         answer = ann.post("/check", file=(BytesIO(data), "a.eml"))
         assert answer.status_code in (400, 413) and cause in words_of(answer)

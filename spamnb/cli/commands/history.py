@@ -9,9 +9,12 @@ import click
 
 from spamnb.cli.options import SettingsSource, with_settings
 from spamnb.cli.output.terminal import say, say_json, say_table, warn
-from spamnb.errors import InputError, ModelError
+from spamnb.errors import InputError, ModelError, SpamnbError
+from spamnb.history.corrections import moves_in_words, why_it_does_not_count
 from spamnb.history.entry import Entry
-from spamnb.history.search import History, Query
+from spamnb.history.moves import Moves, Status
+from spamnb.history.search import History, Labels, Query
+from spamnb.history.wording import outcome_in_words, shown_reasons, verdict_in_words
 from spamnb.policy.headers import format_score
 from spamnb.policy.result import Verdict
 from spamnb.reasons import sentence_of
@@ -20,14 +23,14 @@ from spamnb.store.handle import Store
 from spamnb.when import local_time, parse_when
 
 ROWS_IN_A_TABLE = 50
-WIDEST_ADDRESS = 32
+WIDEST_SENDER, WIDEST_ADDRESS = 48, 32
 HEADINGS = ("Time", "Verdict", "Score", "From", "To", "Subject")
 
 
 @click.command()
 @click.option("--user", metavar="ADDRESS", help="Only this person's mail, as they would see it.")
-@click.option("--from", "sender", metavar="TEXT", help="A part of the sender's name or address.")
-@click.option("--subject", metavar="TEXT", help="A part of the subject.")
+@click.option("--from", "sender", metavar="TEXT", help="Parts of the sender's name or address.")
+@click.option("--subject", metavar="TEXT", help="Parts of the subject, in any order.")
 @click.option("--id", "message_id", metavar="ID", help="A Message-ID or a queue id.")
 @click.option(
     "--verdict",
@@ -82,8 +85,9 @@ def history(
     if not shown:
         warn("no message in the history matches" + _hint(user, settings))
     elif explain or message_id:
-        for entry in shown:
-            _print_details(entry)
+        moves = Moves(settings, user).of(shown)
+        for entry, labels in _with_labels(journal, shown):
+            _print_details(entry, labels, moves.get(entry.number, []), named=user is None)
     else:
         _print_table(shown)
     if next(entries, None):
@@ -91,7 +95,7 @@ def history(
 
 
 def as_dict(entry: Entry) -> dict[str, object]:
-    verdict, score, reasons, reason = entry.decision
+    verdict, score, reasons, reason, thresholds, rule = entry.decision
     return {
         "time": datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds"),
         "id": f"<{entry.message_id}>" if entry.message_id else None,
@@ -99,7 +103,7 @@ def as_dict(entry: Entry) -> dict[str, object]:
         "from": entry.author or None,
         "from_name": entry.author_name or None,
         "sender": entry.sender,
-        "recipients": [each.address for each in entry.recipients],
+        "recipients": entry.addresses,
         "client": entry.client,
         "helo": entry.helo,
         "user": entry.user,
@@ -108,10 +112,14 @@ def as_dict(entry: Entry) -> dict[str, object]:
         "score": score,
         "reasons": [{"name": name, "points": points} for name, points in reasons],
         "reason": reason,
+        "spam_score": thresholds and thresholds[0],
+        "rule": rule and dict(zip(("action", "pattern", "owner"), rule, strict=True)),
         "model": entry.model,
         "other_verdict": entry.other_verdict,
         "via": entry.via,
         "outcome": entry.outcome,
+        "refused_by": entry.refused_by or None,
+        "reply": entry.reply or None,
     }
 
 
@@ -122,6 +130,14 @@ def _why_there_is_none(settings: Settings) -> str:
     if settings.history_days:
         return "no mail has been recorded yet"
     return "no history is kept; to keep one, set history_days = 14 and reload spamnb"
+
+
+def _with_labels(journal: History, entries: list[Entry]) -> list[tuple[Entry, Labels]]:
+    try:
+        return list(journal.with_labels(entries))
+    except SpamnbError as error:
+        warn(f"warning: the lessons are left out: {error}")
+        return [(entry, Labels()) for entry in entries]
 
 
 def _hint(user: str | None, settings: Settings) -> str:
@@ -135,7 +151,7 @@ def _print_table(entries: list[Entry]) -> None:
 
 def _narrow(widths: list[int]) -> None:
     # One long address must not widen every row.
-    widths[3:5] = (min(width, WIDEST_ADDRESS) for width in widths[3:5])
+    widths[3:5] = min(widths[3], WIDEST_SENDER), min(widths[4], WIDEST_ADDRESS)
     if sys.stdout.isatty():
         room = max(shutil.get_terminal_size().columns - sum(widths[:3]) - 2 * 5, 30)
         widths[3:5] = (min(width, room // 3) for width in widths[3:5])
@@ -143,34 +159,45 @@ def _narrow(widths: list[int]) -> None:
 
 
 def _cells(entry: Entry) -> tuple[str, ...]:
-    first, *others = [each.address for each in entry.recipients] or ["-"]
+    first, *others = entry.addresses or ["-"]
     score = entry.decision.score
     return (
         f"{datetime.fromtimestamp(entry.time):%b %d %H:%M}",
         entry.decision.verdict,
         "-" if score is None else format_score(score),
-        entry.author or entry.sender or "-",
+        (entry.author or entry.sender or "-") + (entry.author_name and f" ({entry.author_name})"),
         f"{first} +{len(others)}" if others else first,
         entry.subject,
     )
 
 
-def _print_details(entry: Entry) -> None:
-    verdict, score, reasons, reason = entry.decision
+def _print_details(entry: Entry, labels: Labels, statuses: list[Status], named: bool) -> None:
+    verdict, score, reason = entry.decision.verdict, entry.decision.score, entry.decision.reason
+    reasons = shown_reasons(entry.decision)
+    lessons = [
+        f"{account or 'The postmaster'} marked it as {label}. "
+        + why_it_does_not_count(labels, account)
+        for account in sorted({*labels, *labels.held})
+        if (label := labels.said_by(account))
+    ]
     lines: dict[str, str | list[str] | None] = {
         "Time": local_time(entry.time),
         "From": f"{entry.author_name} <{entry.author}>".strip() if entry.author else "",
         "Sender": "" if entry.sender is None else f"<{entry.sender}>",
-        "To": ", ".join(each.address for each in entry.recipients),
+        "To": ", ".join(entry.addresses),
         "Subject": entry.subject,
         "Message-ID": entry.message_id and f"<{entry.message_id}>",
         "Queue id": ", ".join(entry.queue_ids),
         "Client": " ".join(filter(None, (entry.client, entry.helo))),
         "Verdict": f"{verdict}: {reason}" if reason else verdict,
+        "Why": verdict_in_words(entry.decision),
         "Score": "" if score is None else format_score(score),
         "Reasons": [f"{name} {points:+.1f}: {sentence_of(name)}" for name, points in reasons],
         "Other filter": entry.other_verdict,
         "Outcome": f"{entry.outcome} ({entry.via})",
+        "Refusal": outcome_in_words(entry) if entry.reply else "",
+        "Taught": [line.rstrip() for line in lessons],
+        "Moves": moves_in_words(statuses, named=named),
     }
     for name, value in lines.items():
         for at, line in enumerate(value if isinstance(value, list) else filter(None, [value])):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from spamnb.cli.consent import with_consent, yes_option
+from spamnb.cli.consent import confirm, with_consent, yes_option
 from spamnb.cli.options import READING, SettingsSource, account_option, options, with_settings
 from spamnb.cli.output.progress import Reporter
 from spamnb.cli.output.terminal import say, say_json, say_table, warn
@@ -16,7 +16,9 @@ from spamnb.learning.learner import Learner
 from spamnb.learning.lessons import fingerprint_of
 from spamnb.learning.status import ListedLesson, list_lessons
 from spamnb.mailboxes.paths import check_paths
+from spamnb.scoring.format import holds_of
 from spamnb.settings import Settings, Use
+from spamnb.store.lesson import LABELS, Label
 from spamnb.training.named import PathReader
 from spamnb.when import local_time, parse_when, stamp
 
@@ -43,6 +45,7 @@ _selecting = options(
         metavar="WHEN",
         help="Only those taught since an ISO date or time, or in the last 90m, 2h, 7d and so on.",
     ),
+    click.option("--label", type=click.Choice(LABELS), help="Only those that say this."),
 )
 _held_option = click.option("--held", is_flag=True, help="Only those that are held.")
 
@@ -59,6 +62,7 @@ def list_(
     paths: tuple[str, ...],
     account: str | None,
     since: str | None,
+    label: Label | None,
     held: bool,
     doubted: bool,
     as_json: bool,
@@ -72,7 +76,7 @@ def list_(
       spamnb lessons list --doubted /home/ada/Maildir
     """
     settings = source.load()
-    entries, nearest = list_lessons(settings, _selection(account, since, held))
+    entries, nearest = list_lessons(settings, _selection(account, since, label, held))
     files = _files_by_fingerprint(paths, settings)
     entries = [
         entry
@@ -92,8 +96,11 @@ def list_(
 
 @lessons.command()
 @_selecting
+@click.option("--yes", is_flag=True, help="Do not ask.")
 @with_settings(_CHANGING)
-def approve(source: SettingsSource, account: str | None, since: str | None) -> None:
+def approve(
+    source: SettingsSource, account: str | None, since: str | None, label: Label | None, yes: bool
+) -> None:
     """Let held lessons count.
 
     Lessons are held when one account contradicts the rest of the site in bulk, as when someone
@@ -102,7 +109,15 @@ def approve(source: SettingsSource, account: str | None, since: str | None) -> N
     \b
       spamnb lessons approve --account ada
     """
-    outcome = _apply(source, Changes(approve=_selection(account, since, True), bulk=True))
+    selection = _selection(account, since, label, True)
+    waiting = [entry.lesson for entry in list_lessons(source.load(), selection).entries]
+    for hold in holds_of(waiting):
+        say(f"Held: {hold.lessons:,} that {hold.account} marked as {hold.label}.")
+    if waiting and not yes:
+        confirm("Approve them?")
+    # More may have been held while the question waited.
+    shown = selection._replace(messages={lesson.fingerprint for lesson in waiting})
+    outcome = _apply(source, Changes(approve=shown, bulk=True))
     _report("Approved", outcome.approved, "held lessons", account, outcome)
 
 
@@ -112,7 +127,12 @@ def approve(source: SettingsSource, account: str | None, since: str | None) -> N
 @yes_option
 @with_settings(_CHANGING)
 def undo(
-    source: SettingsSource, account: str | None, since: str | None, held: bool, yes: bool
+    source: SettingsSource,
+    account: str | None,
+    since: str | None,
+    label: Label | None,
+    held: bool,
+    yes: bool,
 ) -> None:
     """Take lessons back, and bring back the labels from before.
 
@@ -125,7 +145,7 @@ def undo(
     """
     if account is None and since is None and not held:
         raise InputError("say what to undo, with --held, --account NAME or --since WHEN")
-    changes = Changes(undo=_selection(account, since, held), bulk=True)
+    changes = Changes(undo=_selection(account, since, label, held), bulk=True)
     outcome = with_consent(lambda agreed: _apply(source, replace(changes, may_wipe=agreed)), yes)
     _report("Undid", outcome.undone, "lessons", account, outcome)
     if outcome.undone:
@@ -135,7 +155,9 @@ def undo(
 @lessons.command()
 @_selecting
 @with_settings(_CHANGING)
-def redo(source: SettingsSource, account: str | None, since: str | None) -> None:
+def redo(
+    source: SettingsSource, account: str | None, since: str | None, label: Label | None
+) -> None:
     """Take an undo back.
 
     With no option, it brings back what the last undo took. Otherwise it brings back all the undone
@@ -145,12 +167,14 @@ def redo(source: SettingsSource, account: str | None, since: str | None) -> None
       spamnb lessons redo
       spamnb lessons redo --account ada --since 30d
     """
-    outcome = _apply(source, Changes(redo=_selection(account, since, False), bulk=True))
+    outcome = _apply(source, Changes(redo=_selection(account, since, label, False), bulk=True))
     _report("Brought back", outcome.redone, "undone lessons", account, outcome)
 
 
-def _selection(account: str | None, since: str | None, held: bool) -> Selection:
-    return Selection(account, 0.0 if since is None else parse_when(since), held)
+def _selection(
+    account: str | None, since: str | None, label: Label | None, held: bool
+) -> Selection:
+    return Selection(account, 0.0 if since is None else parse_when(since), held, label=label)
 
 
 def _apply(source: SettingsSource, changes: Changes) -> Learned:
@@ -161,6 +185,8 @@ def _report(verb: str, number: int, kind: str, account: str | None, outcome: Lea
     _suggest(account, outcome.nearest_account)
     if number:
         say(f"{verb} {number:,} {'lesson' if number == 1 else 'lessons'}.")
+        if outcome.overruled:
+            say(outcome.overruled_in_words)
     else:
         say(f"{verb} nothing: there are no such {kind}.")
     say(f"The model has learned {outcome.ham:,} ham and {outcome.spam:,} spam.")

@@ -5,6 +5,7 @@ import click
 from spamnb.cli.options import READING, SettingsSource, with_settings
 from spamnb.cli.output.terminal import say
 from spamnb.errors import InputError, TemporaryError
+from spamnb.history.corrections import teach
 from spamnb.history.entry import Entry
 from spamnb.history.moves import Moves
 from spamnb.history.search import History, Query
@@ -33,13 +34,7 @@ def release(source: SettingsSource, message_id: str, user: str) -> None:
     entry = _only(list(history.search(Query(id=message_id))), message_id, user)
     say(f"From {entry.author or 'nobody'}: {entry.subject}")
     if entry.fingerprint:
-        learned = history.teach(entry.number, "ham")
-        if learned.held.total():
-            say("The lesson is held until the postmaster approves it: see `spamnb lessons`.")
-        elif learned.overruled:
-            say("The lesson holds for this user, but others on this message outvote it.")
-        else:
-            say("The filter has learned that it is not spam.")
+        say(teach(settings, user, entry, "ham").text)
     moves.request(entry, "inbox")
     [status] = moves.settled(entry, SECONDS_TO_WAIT)
     if status.state != "done":

@@ -182,14 +182,16 @@ def _add_patterns(
 
 
 def _add(settings: Settings, entries: "list[RuleEntry]") -> "Added":
+    from spamnb.history.cautions import rule_cautions
     from spamnb.policy.rulebook import Rulebook
 
     with changing_site(settings):
         added = Rulebook(settings).add(entries)
-    for warning in added.warnings[:MOST_WARNINGS]:
+    cautions = rule_cautions(added, settings)
+    for warning in cautions[:MOST_WARNINGS]:
         warn(f"warning: {warning}")
-    if (more := len(added.warnings) - MOST_WARNINGS) > 0:
-        warn(f"warning: {more:,} more rules are as wide")
+    if (more := len(cautions) - MOST_WARNINGS) > 0:
+        warn(f"warning: {more:,} more warnings are left out")
     return added
 
 

@@ -7,16 +7,21 @@ from typing import cast
 import click
 
 from spamnb.cli.commands.rule import changing_site, existing_site, site_settings
-from spamnb.cli.consent import with_consent, yes_option
+from spamnb.cli.consent import confirm, with_consent
 from spamnb.cli.options import SettingsSource, json_option, with_settings
 from spamnb.cli.output.terminal import say, say_json, warn
 from spamnb.errors import InputError
+from spamnb.history.cautions import stranger_cautions, threshold_cautions
 from spamnb.mail.addresses import domain_of
 from spamnb.policy.site_data import DIGESTS, USUAL_DIGEST, Choices, OwnThresholds
 from spamnb.settings import SCORE, Use
 from spamnb.users import (
+    FILING,
+    WHAT_STAYS,
     User,
+    choices_in_words,
     erase_user,
+    plan_erasure,
     set_aliases,
     set_choices,
     set_thresholds,
@@ -26,7 +31,6 @@ from spamnb.users import (
 
 LESSONS = ("ham", "spam", "held")
 MOST_ALIASES_SHOWN = 20
-_FILING = {True: "stays in the inbox, marked", False: "goes to Junk"}
 _GROUNDS = {
     "set": "set by hand",
     "delivered": "its mail was delivered to them",
@@ -75,9 +79,11 @@ def set_user(
         raise InputError("say what to set, such as --spam-score, --alias or --tag-only")
     settings = source.load()
     aliases = wanted_aliases(address, alias, no_alias, settings)
+    cautions = []
     with changing_site(settings):
         if thresholds.pack() or reset:
-            high, low = set_thresholds(address, thresholds, settings, reset=reset)
+            high, low = now = set_thresholds(address, thresholds, settings, reset=reset)
+            cautions = threshold_cautions(address, now, settings)
             say(f"Mail to {address} is spam from {high}, and unsure from {low}.")
         if aliases:
             set_aliases(address, aliases, settings)
@@ -87,10 +93,10 @@ def set_user(
                 warn(f"{name} is in none of your domains; check the spelling")
         if choices.pack():
             set_choices(address, choices, settings)
-    if tag_only is not None:
-        say(f"Spam to {address} {_FILING[tag_only]}.")
-    if digest:
-        say(f"{address} gets {'no' if digest == 'off' else f'a {digest}'} digest.")
+    for line in choices_in_words(address, choices):
+        say(line)
+    for caution in cautions + stranger_cautions(address, settings):
+        warn(f"warning: {caution}")
 
 
 @user.command()
@@ -108,7 +114,7 @@ def show(source: SettingsSource, address: str, as_json: bool) -> None:
         ("Spam from:", "Unsure from:"), found.thresholds, found.own_thresholds, strict=True
     ):
         say(f"{name:16}{score}" + ("" if own is not None else " (not set for this user)"))
-    say(f"Spam:           {_FILING[bool(found.choices.tag_only)]}")
+    say(f"Spam:           {FILING[bool(found.choices.tag_only)]}")
     say(f"Digest:         {found.choices.digest or USUAL_DIGEST}")
     say(f"Aliases:        {len(found.aliases):,}")
     for alias, ground in islice(found.aliases.items(), MOST_ALIASES_SHOWN):
@@ -125,29 +131,29 @@ def show(source: SettingsSource, address: str, as_json: bool) -> None:
 
 @user.command()
 @address_argument
-@yes_option
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@click.option("--yes", is_flag=True, help="Do not ask, even if most of the lessons would go.")
 @with_settings(Use.MODEL | Use.PEOPLE | Use.LEARNING)
-def erase(source: SettingsSource, address: str, yes: bool) -> None:
-    """Remove all that is stored about a person. This cannot be undone.
+def erase(source: SettingsSource, address: str, dry_run: bool, yes: bool) -> None:
+    """Remove all that is stored for a person. This cannot be undone.
 
-    That is their lessons, rules, thresholds, correspondents and history, and any rule that names
-    their address. Their mailbox is not touched.
+    That is their lessons, rules, settings, correspondents and history. Their mailbox is not
+    touched, and their colleagues' history and rules stay.
     """
     settings = existing_site(source.load())
-    erased = with_consent(partial(erase_user, address, settings), yes)
-    found, lessons, others_rules, history, namesake = erased
-    say(
-        f"Erased {found.address}. Lessons: {lessons:,}. "
-        f"Rules: {len(found.rules):,}. Correspondents: {found.correspondents:,}. "
-        f"Messages in the history: {history:,}."
-    )
-    for entry in others_rules:
-        say(f"Also removed, as it names them: {entry}")
-    own = found.rules, found.correspondents, found.sent_messages, found.own_thresholds.pack()
-    if not any((lessons, others_rules, history, found.choices.pack(), found.aliases, *own)):
-        warn(f"there was nothing of {found.address} to erase; check the spelling")
-    if namesake:
-        warn(f"there is also an account {namesake}; if that is the same person, erase it too")
+    plan = plan_erasure(address, settings)
+    if plan.counts:
+        say(f"To be erased of {plan.address}: {plan.what}")
+        say(WHAT_STAYS)
+        if plan.caution:
+            warn(f"warning: {plan.caution}")
+        if not (yes or dry_run):
+            confirm("Erase for good?")
+    elif dry_run:
+        raise InputError(plan.why_nothing)
+    if not dry_run:
+        erased = with_consent(partial(erase_user, address, settings), yes)
+        say(f"Erased {erased.address}. {erased.what}")
 
 
 def _score(flag: str, text: str | None) -> float | None:
