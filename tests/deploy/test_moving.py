@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 from rig.support import make_message, wait_for
-from rig.waves import deliver
+from rig.waves import deliver, varied
 from spamnb.history.moves import DOVECOT, STOPPED, Moves
+from spamnb.history.search import History
 from spamnb.mailboxes.moving import service
 from spamnb.mailboxes.moving.mover import Mover
 from spamnb.settings import Settings
@@ -21,6 +22,7 @@ from tests.deploy.dovecot import VERSIONS, Dovecot
 from tests.deploy.postfix import DOMAIN
 from tests.deploy.site import Site
 from tests.history.mail import train
+from tests.history.test_pull_back import NEW
 
 ALICE = f"alice@{DOMAIN}"
 JUNK = "Werbung"
@@ -177,3 +179,20 @@ def test_the_commands_with_a_store_that_root_never_opens(imap, settings):
         site.process.terminate()
         assert site.process.wait() == 0
         assert Moves(settings).problem() == STOPPED
+
+
+@pytest.mark.parametrize("server", [("2.4", "maildir")], indirect=True, ids="-".join)
+def test_the_unread_copies_of_a_wave_go_to_junk_and_return_on_undo(imap, settings):
+    settings = replace(settings, pull_back=True)
+    reported, read, unread = (varied(NEW, number) for number in range(3))
+    *_, entry = deliver(settings, [(reported, f"bob@{DOMAIN}"), (read, ALICE), (unread, ALICE)])
+    imap.append("INBOX", "\\Seen", None, read)
+    imap.append("INBOX", None, None, unread)
+    History(settings, "bob").teach(entry.number, "spam")
+    work(settings)
+    assert (contents(imap, "INBOX"), contents(imap, JUNK)) == ([(read, True)], [(unread, False)])
+    assert [move.person for move in Moves(settings).pulled_back()] == [ALICE]
+    History(settings, "bob").undo(entry.number)
+    work(settings)
+    assert contents(imap, "INBOX") == [(read, True), (unread, False)]
+    assert Moves(settings).pulled_back() == []
