@@ -2,8 +2,8 @@
 
 It is the worst case for good mail: each day people junk their spam before anybody reads the rest.
 A wave is a spam that would be missed, sent to twenty people from twenty addresses, each copy with a
-tenth of its words changed, and junked by one. A trick is a good message that three people get
-through an alias, and one of them junks.
+tenth of its words changed, and junked by one. A circular is a good message to twenty people,
+one of whom junks it.
 """
 
 import shutil
