@@ -109,6 +109,9 @@ def _verdict(result: Result) -> str:
         parts.append(f"probability={result.probability:.4f}")
     if result.model:
         parts.append(f"model={result.model}")
+    if result.tag_only == EVERYONE:
+        # Exim sees only this header.
+        parts.append("filing=tag-only")
     if result.reason:
         # A reason may name a file, and a header is one line of ASCII.
         reason = result.reason.encode("unicode_escape").decode("ascii")

@@ -171,13 +171,13 @@ class Sorter:
                 # Before the move, since a later run that has to finish it does not judge again.
                 for message, (result, evidence, _, _) in zip(messages, judged, strict=True):
                     if recorder:
-                        outcome = "moved" if _is_spam(result) else "kept"
+                        outcome = "moved" if _is_moved(result) else "kept"
                         recorder.record(
                             message.data, evidence, envelope, result, via="imap", outcome=outcome
                         )
                 inbox.move_spam()
                 for message, each in zip(messages, judged, strict=True):
-                    yield Sorted(message, each, inbox.junk_name if _is_spam(each.result) else None)
+                    yield Sorted(message, each, inbox.junk_name if _is_moved(each.result) else None)
         inbox.finish()
 
     @contextmanager
@@ -195,12 +195,12 @@ class Sorter:
             recorder.close(SECONDS_FOR_THE_HISTORY)
 
 
-def _is_spam(result: Result) -> bool:
-    return result.verdict is Verdict.SPAM
+def _is_moved(result: Result) -> bool:
+    return result.verdict is Verdict.SPAM and not result.tag_only
 
 
 def _fate_of(result: Result) -> Fate:
-    if not _is_spam(result):
+    if not _is_moved(result):
         return Fate.KEPT
     return Fate.MOVED_AS_CLEAR_SPAM if (result.score or 0) >= CLEARLY_SPAM else Fate.MOVED
 

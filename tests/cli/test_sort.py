@@ -18,8 +18,10 @@ from spamnb.history.search import History, Query
 from spamnb.learning.changes import Selection
 from spamnb.learning.status import list_lessons
 from spamnb.mailboxes.imap import providers
+from spamnb.policy.site_data import Choices
 from spamnb.settings import Settings
 from spamnb.sorting import sorter
+from spamnb.users import set_choices
 from tests.mailboxes.stored import messages, with_headers
 
 SEEN, DELETED = rb"\Seen", rb"\Deleted"
@@ -366,3 +368,17 @@ def test_watch_idles_and_outlasts_the_server(mailbox, server, tmp_path):
             watcher.kill()
             print(log.read_text())
     assert (mailbox.messages("INBOX"), junked(mailbox)) == ([SPAM], [OTHER_SPAM])
+
+
+def test_a_tag_only_users_spam_stays_in_the_inbox(mailbox, model, monkeypatch):
+    monkeypatch.setenv("SPAMNB_DOMAIN", "example.org")
+    run("--mailbox", mailbox.url, command=train)
+    settings = Settings(model=str(model), domain=("example.org",))
+    set_choices(mailbox.user, Choices(tag_only=True), settings)
+    mailbox.add("INBOX", [SPAM])
+    run(mailbox.url)
+    assert (mailbox.messages("INBOX"), junked(mailbox)) == ([SPAM], [])
+    set_choices(mailbox.user, Choices(tag_only=False), settings)
+    mailbox.add("INBOX", [OTHER_SPAM])
+    run(mailbox.url)
+    assert junked(mailbox) == [OTHER_SPAM]

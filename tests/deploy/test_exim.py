@@ -1,8 +1,12 @@
+import shutil
 import smtplib
 
 import pytest
 
 from rig.relay import OUR_HEADERS, serving
+from spamnb.policy.site_data import Choices
+from spamnb.settings import Settings
+from spamnb.users import set_choices
 from tests.deploy.exim import Exim
 from tests.server.trained import FORGERIES, HAM, SPAM, trained_model, values, with_lf
 
@@ -28,6 +32,16 @@ def test_exim_replaces_forged_headers_with_true_ones(exim):
         assert values(queued, "X-Spam-Status") == [f"{flag.title()}, score={score}"]
         assert values(queued, "X-Spam-Level") == ["*" * min(int(float(score)), 50)]
         assert values(queued, "X-Spam-Verdict")[0].startswith(f"{verdict}; probability=")
+
+
+def test_only_spamnb_can_say_that_spam_stays_in_the_inbox(exim, tmp_path):
+    assert not values(exim.send(b"X-Spam-Tag-Only: all\r\n" + SPAM), "X-Spam-Tag-Only")
+    model = str(shutil.copy(trained_model(), tmp_path))
+    set_choices("alice@example.net", Choices(tag_only=True), Settings(model=model))
+    with serving("--model", model, scheme="spamd://") as daemon, Exim(daemon.port) as other:
+        queued = other.send(SPAM)
+    assert (values(queued, "X-Spam-Flag"), values(queued, "X-Spam-Tag-Only")) == (["NO"], ["all"])
+    assert values(queued, "X-Spam-Status")[0].startswith("Yes")
 
 
 def test_the_users_own_mail_is_untouched(exim):
