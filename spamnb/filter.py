@@ -21,6 +21,7 @@ from spamnb.policy.correspondents import Sent, sent_by, store_sent
 from spamnb.policy.decide import Case
 from spamnb.policy.directory import Addressee
 from spamnb.policy.hashed_names import HashedNames, today
+from spamnb.policy.own_mail import ID_DOMAIN, is_own_mail
 from spamnb.policy.result import Result
 from spamnb.policy.site_data import SITE, SiteData, Thresholds, spellings
 from spamnb.policy.standing import Standing
@@ -109,30 +110,30 @@ class Judge:
         self._lists = open_lists(settings)
         self._thresholds = Thresholds(settings.spam_score, settings.unsure_score)
         self._can_prove = bool(settings.trusted_ids)
-        self._site: SiteData = SiteData(Store(settings.model_location).site_data)
+        self.site: SiteData = SiteData(Store(settings.model_location).site_data)
         self._unsaved: deque[Sent] = deque(maxlen=MOST_UNSAVED)
         self._saving = LastGood()
-        if previous and previous._site.store.location == self._site.store.location:
-            previous._site.store = self._site.store
-            self._site, self._unsaved = previous._site, previous._unsaved
+        if previous and previous.site.store.location == self.site.store.location:
+            previous.site.store = self.site.store
+            self.site, self._unsaved = previous.site, previous._unsaved
 
     @property
     def problem(self) -> str | None:
         """Why the site data cannot be read or written just now."""
         unsaved = self._saving.problem
-        return self._site.problem or (unsaved and f"correspondents are not being saved: {unsaved}")
+        return self.site.problem or (unsaved and f"correspondents are not being saved: {unsaved}")
 
     def warm_up(self) -> None:
         """Get ready for many messages."""
         self.scorer.warm_up()
-        self._site.refresh()
+        self.site.refresh()
 
     def refresh(self) -> bool:
         """Save what was noted, take up new site data and a new model, and say if there was any."""
-        changed = self._site.refresh()
+        changed = self.site.refresh()
         if self._unsaved:
             self.save_sent()
-            changed |= self._site.refresh()
+            changed |= self.site.refresh()
         return self.scorer.refresh() or changed
 
     def judge(self, message: bytes, envelope: Envelope, *, explain: bool = False) -> Result:
@@ -150,6 +151,7 @@ class Judge:
             messages = list(map(self._with_listings, messages, found))
         verified = [each.results for each in found]
         scored = self.scorer.score_all(messages, verified, explain=explain, envelope=envelope)
+        scored = list(map(self._if_own, messages, scored))
         return [
             Judged(self.decide(evidence, envelope), evidence, dns, everyone)
             for evidence, dns in zip(scored, found, strict=True)
@@ -173,7 +175,7 @@ class Judge:
             return self.scorer.score(recorded, dns.results, explain=explain, envelope=envelope)
 
         try:
-            evidence = await offload(score, len(message))
+            evidence = self._if_own(message, await offload(score, len(message)))
         except OffloadError as error:
             fault = "scoring took too long or failed"
             evidence = Evidence(self.scorer.model_name, fault=fault, trace=str(error))
@@ -224,7 +226,7 @@ class Judge:
 
     def addressees(self, envelope: Envelope) -> list[Addressee]:
         """Whom each recipient stands for, in their order."""
-        settings, site, aliases = self._settings, self._site, dict(envelope.expanded)
+        settings, site, aliases = self._settings, self.site, dict(envelope.expanded)
 
         def find(address: str) -> Addressee:
             delimiter = settings.recipient_delimiter
@@ -246,13 +248,13 @@ class Judge:
     def save_sent(self) -> None:
         """What cannot be stored now is kept for the next call."""
         # A write to site data that is gone would make it anew, and so end the last good copy.
-        if self._site.problem:
+        if self.site.problem:
             return
         sents = []
         with suppress(IndexError):
             while True:
                 sents.append(self._unsaved.popleft())
-        if not self._saving.attempt(lambda: store_sent(sents, self._site.store, today())):
+        if not self._saving.attempt(lambda: store_sent(sents, self.site.store, today())):
             self._unsaved.extend(sents)
 
     async def _ask_dns(self, message: bytes, envelope: Envelope, offload: Offload) -> DnsFindings:
@@ -283,12 +285,19 @@ class Judge:
 
         return with_listings(message, dns.listings, self._settings)
 
+    def _if_own(self, message: bytes, evidence: Evidence) -> Evidence:
+        """Without its tokens, the history cannot teach it."""
+        claims = evidence.sender.message_id.endswith(ID_DOMAIN)
+        if claims and is_own_mail(message, self.site.mark_key):
+            return evidence._replace(own=True, gtube=False, tokens=b"")
+        return evidence
+
     def _case(self, evidence: Evidence, envelope: Envelope) -> Case:
         standing = Standing(evidence.sender, self.scorer.model.memory, today(), self._can_prove)
         return Case(evidence, envelope, self._thresholds, standing, self._sent_by)
 
     def _sent_by(self, address: str) -> HashedNames | None:
-        return self._site.profile(person(address, self._settings.domain)).sent
+        return self.site.profile(person(address, self._settings.domain)).sent
 
     def _decide_for(self, case: Case, addressee: Addressee) -> Result:
         results = self._of_deciders(case, addressee)
@@ -299,11 +308,11 @@ class Judge:
 
     def _decide(self, case: Case, user: str, address: str = "") -> Result:
         """`address` is the one under which the message came for them."""
-        profile = self._site.profile(user)
-        if address not in ("", user) and address not in self._site.directory().accounts:
-            alias = self._site.profile(address)
+        profile = self.site.profile(user)
+        if address not in ("", user) and address not in self.site.directory().accounts:
+            alias = self.site.profile(address)
             thresholds = profile.thresholds or alias.thresholds
             profile = profile._replace(thresholds=thresholds, alias_rules=alias.rules)
         result = case.decide(spellings(user, self._settings.domain), profile)
         # A rule that could not be read might have allowed it.
-        return result if self._site.known else replace(result, may_reject=False)
+        return result if self.site.known else replace(result, may_reject=False)

@@ -32,6 +32,7 @@ from spamnb.policy.site_data import (
     sent_section,
     spellings,
 )
+from spamnb.policy.tallies import OUTGOING, pack_tallies, read_tallies, unpack_tallies
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.store.site_data import Sections
@@ -208,6 +209,7 @@ def plan_erasure(address: str, settings: Settings) -> Erasure:
         "Correspondents": user.correspondents,
         "Sent messages": user.sent_messages,
         "Messages in the history": History(settings).count_erasable(user.address),
+        "Records of outgoing spam": user.address in read_tallies(store.site_data),
         "Moves": len(Moves(settings).read([user.address])),
         "Keys to the review page": len(store.keys.names().intersection(names)),
         "Records of their mailbox": is_read or not directory.accounts.isdisjoint(names),
@@ -238,7 +240,9 @@ def erase_user(address: str, settings: Settings, may_wipe: bool = True) -> Erasu
         for name in names:
             directory.remove(name)
         own = {section: b"" for name in names for section in sections_of(name)}
-        return own | {DIRECTORY: bytes(directory)}
+        tallies = unpack_tallies(old.get(OUTGOING, b""))
+        tallies.pop(plan.address, None)
+        return own | {DIRECTORY: bytes(directory), OUTGOING: pack_tallies(tallies)}
 
     store.site_data.change(None, edit)
     store.site_data.scrub()

@@ -8,11 +8,18 @@ from itertools import islice, repeat
 
 from spamnb.history.entry import Entry
 from spamnb.history.search import History, Labels, Query
+from spamnb.mail.addresses import domain_of
+from spamnb.reading.sender.domains import owner_of
+from spamnb.reasons import PROVEN
 from spamnb.store.lesson import Label
 
 LOWEST_SCORE, HIGHEST_SCORE = -20, 30
 MOST_EXAMPLES = 20
 
+_SIGNS_OF_FORGERY = {
+    *("dmarc-fail", "dmarc-fail-lax", "spf-fail", "spf-softfail", "dkim-fail", "compauth-fail"),
+    *("from-broken", "return-path-elsewhere", "forged-domain", "dmarc-policy"),
+}
 _CORRECTIONS: dict[tuple[str, Label | None], str] = {
     ("spam", "ham"): "flagged_ham",
     ("ham", "spam"): "missed_spam",
@@ -76,12 +83,28 @@ def summarize(
         if score is None:
             summary.unscored_reasons[reason or "unknown"] += 1
             continue
-        summary.scores[min(max(math.floor(score), LOWEST_SCORE), HIGHEST_SCORE)] += 1
-        if (label or verdict) == "spam" and (sender := entry.author or entry.sender):
+        # The site's own mail is ham whatever it scores.
+        if not entry.user:
+            summary.scores[min(max(math.floor(score), LOWEST_SCORE), HIGHEST_SCORE)] += 1
+        if (label or verdict) == "spam" and (sender := _blamed(entry)):
             summary.spam_senders[sender] += 1
         if entry.other_verdict:
             _compare(summary.comparison, entry, label)
     return summary
+
+
+def _blamed(entry: Entry) -> str | None:
+    """Who sent this spam. None if From may well be somebody else's address."""
+    reasons = {name for name, _ in entry.decision.reasons}
+    if entry.user or PROVEN in reasons:
+        return entry.user or entry.author
+    author = _owner(entry.author)
+    is_ours = any(_owner(each.person) == author for each in entry.recipients)
+    return None if is_ours or reasons & _SIGNS_OF_FORGERY else entry.author
+
+
+def _owner(address: str) -> str:
+    return owner_of(domain_of(address)).domain
 
 
 def _compare(comparison: Comparison, entry: Entry, label: Label | None) -> None:

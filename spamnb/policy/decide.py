@@ -109,6 +109,8 @@ class Case(NamedTuple):
         evidence, sender, memory = self.evidence, self.evidence.sender, self.standing.memory
         if self.envelope.user:
             return HAM, "authenticated-user"
+        if evidence.own:
+            return HAM, "own-mail"
         if rule:
             return ALLOWED if rule.action == "allow" else BLOCKED
         own = memory.of_message(names, evidence.fingerprint) if evidence.fingerprint else None

@@ -81,7 +81,7 @@ class Health:
             site_data = "a worker cannot read or write the site data: the log says why"
         warnings, stopped = [hold.advice for hold in model.holds] + lists, list[str]()
         limit = config.settings.outgoing_limit
-        for account, tally in past_the_limit(config.judge._site.tallies()).items():
+        for account, tally in past_the_limit(config.judge.site.tallies()).items():
             (stopped if tally.is_stopped(limit) else warnings).append(tally.advice(account, limit))
         if dropped := counters.total(Total.DROPPED_ENTRIES):
             warnings.append(
@@ -126,7 +126,7 @@ class Metrics(Collector):
         counters, model = self._service.counters, self._service.config.judge.scorer.model
         total, config = counters.total, self._service.config
         limit = config.settings.outgoing_limit
-        stopped = sum(each.is_stopped(limit) for each in config.judge._site.tallies().values())
+        stopped = sum(each.is_stopped(limit) for each in config.judge.site.tallies().values())
         for name, summary, label, columns in (
             ("messages", "Messages scored.", "verdict", Verdict),
             ("replies", "What clients were told.", "outcome", Outcome),

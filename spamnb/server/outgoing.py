@@ -45,11 +45,11 @@ class OutgoingLimit:
         """Count a signed-in user's message, and say whether it must wait. It never raises."""
         settings, judge, loop = config.settings, config.judge, asyncio.get_running_loop()
         account = person(envelope.user or "", settings.domain)
-        if judge._site.tallies().get(account, Tally()).is_stopped(settings.outgoing_limit):
+        if judge.site.tallies().get(account, Tally()).is_stopped(settings.outgoing_limit):
             return True
         if not (account and is_spammy(evidence, settings)):
             return False
-        names, sent = spellings(account, settings.domain), judge._site.profile(account).sent
+        names, sent = spellings(account, settings.domain), judge.site.profile(account).sent
         memory = judge.scorer.model.memory
         strangers = strangers_among(envelope.recipients, names, sent, memory, settings.domain)
         if not strangers:
@@ -62,7 +62,7 @@ class OutgoingLimit:
         except OffloadError:
             pass  # The site's model has flagged it, and there is no second opinion.
         # A write to site data that is gone would make it anew, and so end the last good copy.
-        problem = judge._site.problem
+        problem = judge.site.problem
         if not problem:
             try:
                 async with asyncio.timeout(2 * SECONDS_TO_WAIT):

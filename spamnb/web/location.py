@@ -8,7 +8,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple
 
 from spamnb.errors import InputError
-from spamnb.server.addresses import Address, is_loopback, parse_address
+from spamnb.server.addresses import Address, is_loopback, parse_address, reachable
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
 
@@ -60,12 +60,6 @@ def locate(settings: Settings, *, last_used: bool = False) -> Location:
     if address.path and not settings.web_url:
         raise InputError("bind: a browser cannot reach a Unix socket, so set web_url too")
     return Location(address, _origin(settings.web_url) if settings.web_url else None)
-
-
-def reachable(address: Address) -> Address:
-    """Where this host finds what listens on `address`."""
-    host = _LOOPBACK_OF.get(address.host, address.host)
-    return Address(address.protocol, host, address.port, address.path)
 
 
 def _origin(url: str) -> str:

@@ -5,12 +5,14 @@ from datetime import date
 import pytest
 
 from rig.support import make_message
+from spamnb.history.entry import Decision, Entry, Recipient, to_row
 from spamnb.history.report import HISTORY_IS_OFF, make_report
 from spamnb.history.search import History
 from spamnb.history.summary import summarize
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import make_lesson
 from spamnb.store.handle import Store
+from spamnb.store.history import number_at
 from tests.history.mail import ANN, BO, record
 from tests.store.ledgers import commit
 
@@ -83,3 +85,23 @@ def test_a_tie_between_accounts_is_ham(settings):
     move(settings, message, "spam", "cy@example.net")
     outvoted = summarize(History(settings), 0)
     assert (outvoted.corrections, outvoted.spam_senders) == ({}, {entry.author: 1})
+
+
+@in_a_file
+@pytest.mark.parametrize(
+    ("changes", "reason", "blamed"),
+    [
+        ({}, "words", "sam@shop.example"),
+        ({}, "dmarc-fail", None),
+        ({"sender": "x@other.example"}, "return-path-elsewhere", None),
+        ({"sender": "x@other.example"}, "dmarc-pass", "sam@shop.example"),
+        ({"author": BO, "sender": BO}, "words", None),
+        ({"author": BO, "user": "cy"}, "words", "cy"),
+    ],
+)
+def test_a_forged_address_is_not_blamed(settings, changes, reason, blamed):
+    decision, to = Decision("spam", 9.0, ((reason, 9.0),), None), (Recipient(ANN, ANN),)
+    fields = {"author": "sam@shop.example", "sender": "b@mail.shop.example"} | changes
+    entry = Entry(number_at(time.time()), decision, to, **fields)
+    Store(settings.model).history.write([to_row(entry, b"")])
+    assert list(summarize(History(settings), 0).spam_senders) == [blamed] * bool(blamed)

@@ -12,9 +12,11 @@ from spamnb.cli.options import SettingsSource, json_option, with_settings
 from spamnb.cli.output.terminal import say, say_json, warn
 from spamnb.errors import InputError
 from spamnb.history.cautions import stranger_cautions, threshold_cautions
-from spamnb.mail.addresses import domain_of
+from spamnb.mail.addresses import domain_of, person
 from spamnb.policy.site_data import DIGESTS, USUAL_DIGEST, Choices, OwnThresholds
+from spamnb.policy.tallies import unlock
 from spamnb.settings import SCORE, Use
+from spamnb.store.handle import Store
 from spamnb.users import (
     FILING,
     WHAT_STAYS,
@@ -154,6 +156,21 @@ def erase(source: SettingsSource, address: str, dry_run: bool, yes: bool) -> Non
     if not dry_run:
         erased = with_consent(partial(erase_user, address, settings), yes)
         say(f"Erased {erased.address}. {erased.what}")
+
+
+@user.command("unlock")
+@address_argument
+@click.option("--trust", is_flag=True, help="Its mail is good: count none of it for 24 hours.")
+@site_settings
+def unlock_user(source: SettingsSource, address: str, trust: bool) -> None:
+    """Let an account send again, after outgoing_limit has stopped it.
+
+    If it was hacked, change its password first.
+    """
+    settings = existing_site(source.load())
+    if not (account := person(address.strip(), settings.domain)):
+        raise InputError("name the account to unlock")
+    say(unlock(Store(settings.model_location).site_data, account, trust=trust))
 
 
 def _score(flag: str, text: str | None) -> float | None:
