@@ -4,7 +4,7 @@ import json
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from spamnb.policy.result import Result
+from spamnb.policy.result import EVERYONE, Result
 from spamnb.regex import regex
 from spamnb.store.history import NUMBERS_PER_MICROSECOND, Row
 
@@ -27,10 +27,12 @@ class Decision(NamedTuple):
     thresholds: tuple[float, float] | None = None
     rule: tuple[str, str, str] | None = None
     """Both as in a `Result`. Older entries lack them."""
+    tag_only: bool = False
+    """It is spam, but was left in the inbox."""
 
     @classmethod
     def of(cls, result: Result) -> "Decision":
-        grounds = result.reason, result.thresholds, result.rule
+        grounds = result.reason, result.thresholds, result.rule, result.tag_only == EVERYONE
         return cls(str(result.verdict), result.score, result.reasons, *grounds)
 
 
@@ -137,4 +139,5 @@ def _decision(
     verdict: str, score: float | None, reasons: list[Any], reason: str | None, *grounds: Any
 ) -> Decision:
     named = tuple([(name, points) for name, points in reasons])
-    return Decision(verdict, score, named, reason, *[each and tuple(each) for each in grounds])
+    kept: list[Any] = [tuple(each) if isinstance(each, list) else each for each in grounds]
+    return Decision(verdict, score, named, reason, *kept)

@@ -95,7 +95,7 @@ def history(
 
 
 def as_dict(entry: Entry) -> dict[str, object]:
-    verdict, score, reasons, reason, thresholds, rule = entry.decision
+    verdict, score, reasons, reason, thresholds, rule, _ = entry.decision
     return {
         "time": datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds"),
         "id": f"<{entry.message_id}>" if entry.message_id else None,
