@@ -36,14 +36,14 @@ def junk_files(dovecot: Dovecot, header_prefix: str) -> dict[Path, File]:
     namespace, prefix, name = junk_folder(dovecot.lmtp)
     taken = {*dovecot.lmtp, *dovecot.lda}
     # Dovecot 2.3 reads numbered settings only up to the first gap.
-    slots = (f"sieve_after{number if number > 1 else ''}" for number in count(1))
+    slots = (f"sieve_before{number if number > 1 else ''}" for number in count(1))
     config = recipe(
         f"dovecot/{dovecot.version}/95-spamnb-junk.conf",
         {
             _USUAL_FOLDER: dovecot.folder,
             "namespace inbox": namespace,
             "mailbox Junk": f"mailbox {_quoted(name)}",
-            "sieve_after": next(slot for slot in slots if ("plugin", slot) not in taken),
+            "sieve_before": next(slot for slot in slots if ("plugin", slot) not in taken),
         },
     )
     script = recipe(
