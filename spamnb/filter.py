@@ -158,16 +158,24 @@ class Judge:
         ]
 
     async def judge_copies(
-        self, message: bytes, envelope: Envelope, offload: Offload, *, apart: bool, explain: bool
+        self,
+        message: bytes,
+        envelope: Envelope,
+        offload: Offload,
+        *,
+        apart: bool,
+        explain: bool,
+        dns: DnsFindings | None = None,
     ) -> tuple[list[Judged], float]:
         """The copies, and the seconds that scoring and deciding took. It never raises.
 
         With `apart` there is a copy for each group of equal decisions, and otherwise one.
+        `dns` is what was found of it earlier, and need not be asked again.
         """
         # It needs asyncio, which is too slow to import for a single message.
         from spamnb.offload import OffloadError
 
-        dns = await self._ask_dns(message, envelope, offload)
+        dns = dns or await self._ask_dns(message, envelope, offload)
         began = time.monotonic()
 
         def score() -> Evidence:

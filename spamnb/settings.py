@@ -244,6 +244,15 @@ class Settings:
     forward: str | None = _setting(
         kinds.ADDRESS, None, "The next hop: an address, or maildir:PATH.", example="127.0.0.1:10026"
     )
+    per_mailbox: bool = _setting(
+        SWITCH, False, "The LMTP listener judges the milter's mail again, for each mailbox."
+    )
+    local_domain: tuple[str, ...] = _setting(
+        kinds.DOMAINS,
+        (),
+        "For per_mailbox, a domain whose mailboxes are the system's accounts.",
+        example=["mx.example.org"],
+    )
     allow_from: tuple[str, ...] = _setting(
         kinds.CLIENT_NETWORKS,
         (),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
 from spamnb.filter import Judge
+from spamnb.history.arrivals import drop_superseded
 from spamnb.history.entry import (
     BY_NEXT_HOP,
     BY_SCORE,
@@ -65,6 +66,8 @@ class Event(NamedTuple):
     outcome: str
     queue_id: str
     reply: str
+    arrived: int = 0
+    """When the milter saw it, if it is judged again for its mailboxes."""
 
 
 def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
@@ -206,6 +209,7 @@ class Recorder:
         outcome: str,
         queue_id: str = "",
         reply: str = "",
+        arrived: int = 0,
     ) -> None:
         """Note a verdict. `message` is as it came, and `reply` is what the client was told."""
         head = evidence and evidence.head
@@ -223,7 +227,7 @@ class Recorder:
                 number = self._last_number + NUMBERS_PER_MICROSECOND
             self._last_number = number
             self._waiting_bytes += size
-            fate = via, outcome, queue_id, reply
+            fate = via, outcome, queue_id, reply, arrived
             self._waiting.append(Event(number, header, evidence, envelope, result, *fate))
 
     def close(self, seconds: float) -> bool:
@@ -253,6 +257,8 @@ class Recorder:
                 self._store.write([row_of(each, self._settings, self._judge) for each in batch])
                 written += len(batch)
             if events:
+                arrivals = {each.queue_id: each.arrived for each in events if each.arrived}
+                drop_superseded(self._store, arrivals)
                 full = f"{self._store.title} has reached history_size, so its oldest entries go"
                 self._drop(self._store.shrink(self._settings.history_size), full)
                 for hour, count in list(self._dropped_by_hour.items()):

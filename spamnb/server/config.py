@@ -76,6 +76,8 @@ def _addresses(settings: Settings) -> tuple[tuple[Address, ...], Address | None]
     listen = [parse_address(text, "listen", PROTOCOLS) for text in settings.listen]
     if not listen:
         raise InputError("listen: expected at least one address")
+    if settings.per_mailbox and not {"milter", "lmtp"} <= {each.protocol for each in listen}:
+        raise InputError("per_mailbox needs both a milter and an LMTP listener")
     if settings.metrics:
         listen.append(parse_address(settings.metrics, "metrics", ["http"]))
     forward = None

@@ -18,6 +18,7 @@ from spamnb.policy.correspondents import is_spammy
 from spamnb.policy.headers import edits_for, format_score, should_reject
 from spamnb.policy.result import Result, Verdict
 from spamnb.scoring.evidence import Evidence
+from spamnb.server.arrival import Arrival
 from spamnb.server.counters import SCORING_BUCKETS, Gauge, Outcome, Total
 from spamnb.server.log import log, message_id, word
 from spamnb.server.session import ClientSession, MailService
@@ -40,6 +41,7 @@ class Judgement(NamedTuple):
     places: Sequence[int]
     """Which of the envelope's recipients it is for."""
     began: float
+    arrival: Arrival | None = None
 
 
 async def judge(session: ClientSession, message: bytes, *, explain: bool = False) -> Judgement:
@@ -48,14 +50,38 @@ async def judge(session: ClientSession, message: bytes, *, explain: bool = False
     return judgement
 
 
+async def judge_arrival(session: ClientSession, message: bytes, queue_id: bytes) -> Judgement:
+    """The milter's judgement. Under `per_mailbox`, a stranger's mail gets a note for delivery."""
+    judgement = await judge(session, message)
+    if not _is_judged_again(session, judgement.reject):
+        return judgement
+    arrival = Arrival.of(message, session.envelope, queue_id)
+    return judgement._replace(edits=arrival.noted_in(judgement.edits), arrival=arrival)
+
+
+def _is_judged_again(session: ClientSession, reject: bool) -> bool:
+    is_first = session.settings.per_mailbox and session.protocol == "milter"
+    return is_first and not (reject or session.envelope.user)
+
+
 async def judge_copies(
-    session: ClientSession, message: bytes, *, apart: bool, explain: bool = False
+    session: ClientSession,
+    message: bytes,
+    *,
+    apart: bool,
+    explain: bool = False,
+    arrival: Arrival | None = None,
 ) -> list[Judgement]:
     """With `apart`, there is a copy for each group of equal decisions. It stops the clock."""
     session.stop_clock()
     config, counters, began = session.service.config, session.service.counters, time.monotonic()
     copies, seconds = await config.judge.judge_copies(
-        message, session.envelope, session.offload, apart=apart, explain=explain
+        message,
+        session.envelope,
+        session.offload,
+        apart=apart,
+        explain=explain,
+        dns=arrival.dns if arrival else None,
     )
     counters.add(Total.SCORING_SECONDS, seconds)
     counters.add(SCORING_BUCKETS[bisect_left(SCORING_BUCKETS, seconds)])
@@ -64,13 +90,15 @@ async def judge_copies(
         log(f"error: cannot score {word(message_id(message))}: {fault}", kind=evidence.fault)
     judgements = []
     for result, evidence, (verified, listings), places in copies:
-        counters.add(result.verdict)
         edits = edits_for(result, config.settings).with_results(verified).with_listings(listings)
         if session.envelope.user:
             # Nothing of ours goes out, nor anything that would pass for ours with a colleague.
             edits = replace(edits, add=(), subject_tag=None)
-        reject = should_reject(result, config.settings)
-        judgements.append(Judgement(evidence, result, edits, reject, places, began))
+        # Once it has arrived, a refusal would send a bounce to a forged address.
+        reject = not arrival and should_reject(result, config.settings)
+        if not _is_judged_again(session, reject):
+            counters.add(result.verdict)
+        judgements.append(Judgement(evidence, result, edits, reject, places, began, arrival))
     return judgements
 
 
@@ -127,8 +155,17 @@ def record(
     )
     if (recorder := session.service.recorder) and not is_trial:
         fate = {"via": session.protocol, "outcome": outcome.value, "reply": reply}
-        queued = queue_id.decode(errors="replace")
-        recorder.record(message, evidence, envelope, judgement.result, queue_id=queued, **fate)
+        arrival = judgement.arrival
+        queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
+        recorder.record(
+            message,
+            evidence,
+            envelope,
+            judgement.result,
+            queue_id=queued,
+            arrived=arrival.time if arrival else 0,
+            **fate,
+        )
 
 
 def _log_message(

@@ -17,15 +17,19 @@ from spamnb.settings import DECLARED, MIB, Settings, load_settings
 from spamnb.setup import system
 from spamnb.setup.changes import File, Record, file_at
 from spamnb.setup.dovecot import MailUsers
-from spamnb.setup.postfix import HOOK, Postfix
-from spamnb.setup.recipes import USUAL_MILTER_PORT, recipe
+from spamnb.setup.postfix import DELIVERY, HOOK, Postfix
+from spamnb.setup.recipes import USUAL_LMTP_PORT, USUAL_MILTER_PORT, recipe
 from spamnb.setup.relays import relays_among
+from spamnb.setup.route import Route
 from spamnb.setup.system import STATE, UnsureError, read_text
 from spamnb.store.handle import is_url
 
 TRIAL_PREFIX = "X-Spamnb"
 HISTORY_DAYS = 14
 METRICS_PORT = 9625
+# For the headers that a message gains between Postfix's check of its size and delivery.
+_HEADER_ROOM = 64 << 10
+_VALUE = r"""(?:[ \t]*\[(?:"(?:\\.|[^"\\])*"|'[^']*'|#.*|[^\]"'#])*+\])?.*"""
 
 
 def config_file(
@@ -36,15 +40,13 @@ def config_file(
     postfix: Postfix,
     accounts: MailUsers,
 ) -> File:
-    """The site's own settings stay. After the first run, only flags change the file."""
+    """The site's own settings stay. After the first run, flags alone can change one."""
     present = file_at(path)
-    values: dict[str, object] = {}
-    if not (present and record):
-        if present:
-            load_settings({}, path)
-        theirs = tomllib.loads(present.text.lstrip("\ufeff")) if present else {}
-        chosen = _choose(postfix, accounts)
-        values = {name: value for name, value in chosen.items() if name not in theirs}
+    if present:
+        load_settings({}, path)
+    chosen = _delimiter(postfix) | ({} if present and record else _choose(postfix, accounts))
+    theirs = _values_in(present) if present else {}
+    values = {name: value for name, value in chosen.items() if name not in theirs}
     if trial != bool(present and record and record.trial):
         values["header_prefix"] = TRIAL_PREFIX if trial else None
     values |= {name: value for name, value in flags.items() if value not in (None, ())}
@@ -54,6 +56,59 @@ def config_file(
     # A Redis URL may hold a password.
     secret = is_url(str(values.get("model", ""))) or load_settings(flags, None).has_list_key
     return File(text, 0o640 if secret else present.mode | 0o040 if present else 0o644)
+
+
+def with_route(
+    file: File, settings: Settings, route: Route, postfix: Postfix, accounts: MailUsers
+) -> tuple[File, Route]:
+    """The config for that route or, if its own settings stand against that, for the milter."""
+    theirs = _values_in(file)
+    is_ours = settings.forward == route.forward
+    addresses = {text: parse_address(text, "listen", PROTOCOLS) for text in settings.listen}
+    others = [text for text, each in addresses.items() if not is_ours or each.protocol != "lmtp"]
+    if route.deliveries:
+        obstacle = ""
+        if theirs.get("per_mailbox") is False:
+            obstacle = "you have set per_mailbox = false"
+        elif settings.forward and not is_ours:
+            obstacle = "you have set `forward` for another use"
+        elif _size_needed(postfix) > settings.max_size:
+            obstacle = "mail above max_size would bounce. Raise that, and run setup again"
+        route = Route(obstacle=obstacle) if obstacle else route
+    values: dict[str, object] = {}
+    if route.deliveries:
+        values = {"forward": route.forward, "per_mailbox": True}
+        if len(others) == len(addresses):
+            values["listen"] = [*others, f"lmtp://127.0.0.1:{_lmtp_port(postfix)}"]
+        is_local = route.deliveries != ("virtual_transport",)
+        has_bare_names = any("@" not in user for user in accounts.users)
+        if is_local and has_bare_names and "local_domain" not in theirs:
+            values["local_domain"] = _domains_among(postfix.local_domains()) or None
+    elif is_ours:
+        values = {"listen": others, "forward": None}
+        values |= {"per_mailbox": None} if settings.per_mailbox else {}
+    values = {name: value for name, value in values.items() if value != theirs.get(name)}
+    return file._replace(text=_with_values(file.text, values)), route
+
+
+def _values_in(file: File) -> dict[str, object]:
+    return tomllib.loads(file.text.lstrip("\ufeff"))
+
+
+def _lmtp_port(postfix: Postfix) -> int:
+    if ours := postfix.value(DELIVERY).rpartition(":")[2]:
+        return int(ours)
+    # Amavis has its way back on the usual port, which looks free while Postfix is stopped.
+    in_use = " ".join([*postfix.filters(), *(each.name for each in postfix.services)])
+    ports = (port for port in count(USUAL_LMTP_PORT, 10) if str(port) not in in_use)
+    return next(filter(system.is_free, ports))
+
+
+def _delimiter(postfix: Postfix) -> dict[str, object]:
+    name = "recipient_delimiter"
+    with suppress(ValueError):
+        return {name: DECLARED[name].kind.parse(postfix.value(name))}
+    return {}
 
 
 def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:
@@ -88,26 +143,28 @@ def settings_in(file: File, path: Path) -> Settings:
     return settings
 
 
-def milter_port(settings: Settings, path: Path) -> int:
+def port_of(protocol: str, settings: Settings, path: Path) -> int:
     for text in settings.listen:
         address = parse_address(text, "listen", PROTOCOLS)
-        if (address.protocol, address.host) == ("milter", "127.0.0.1"):
+        if (address.protocol, address.host) == (protocol, "127.0.0.1"):
             return address.port
-    raise UnsureError(f"`listen` in {path} has no milter://127.0.0.1:PORT", "Postfix")
+    raise UnsureError(f"`listen` in {path} has no {protocol}://127.0.0.1:PORT", "Postfix")
 
 
 def _example_for_milter() -> str:
     """The example config without the addresses and comments of the other routes."""
     text = recipe("spamnb.toml")
-    return re.sub(r"(?s)(?<=## The mail path\n\n).*?(?=## )", '#listen = ""\n\n', text, count=1)
+    lines = '#listen = ""\n#forward = ""\n#per_mailbox = true\n\n'
+    return re.sub(r"(?s)(?<=## The mail path\n\n).*?(?=## )", lines, text, count=1)
 
 
 def _with_values(text: str, values: Mapping[str, object]) -> str:
     """Set each in its own line, or its commented-out one, or a new one. None comments it out."""
     for name, value in values.items():
-        line = re.search(rf"(?m)^[ \t]*{name} *=.*", text)
+        line = re.search(rf"(?m)^[ \t]*{name} *={_VALUE}", text)
         if value is None:
-            text = text[: line.start()] + "#" + text[line.start() :] if line else text
+            if line:
+                text = text[: line.start()] + re.sub(r"(?m)^", "#", line[0]) + text[line.end() :]
             continue
         setting = f"{name} = {json.dumps(value, ensure_ascii=False)}"
         if line := line or re.search(rf"(?m)^#{name} =.*", text):
@@ -124,10 +181,15 @@ def _own_domains(postfix: Postfix, users: Iterable[str]) -> list[str]:
     origin = (read_text(Path(origin)) or "").strip() if origin.startswith("/") else origin
     served = list(postfix.domains())
     usual = [name for name in (postfix.value("mydomain"), origin) if name in served]
+    names = (*(name for name, _ in of_users), *usual, *served)
+    return _domains_among(name for name in names if not name.startswith("localhost"))
+
+
+def _domains_among(names: Iterable[str]) -> list[str]:
     domains = []
-    for name in (*(name for name, _ in of_users), *usual, *served):
+    for name in names:
         with suppress(ValueError):
-            if "." in name and not name.startswith(("localhost", "@")):
+            if "." in name and not name.startswith("@"):
                 domains.append(str(DECLARED["domain"].kind.parse(name)))
     return list(dict.fromkeys(domains))
 
@@ -160,7 +222,11 @@ def _authserv_id(postfix: Postfix, milter: str) -> str | None:
 
 def _size_for(postfix: Postfix) -> dict[str, object]:
     """A max_size by which spamnb refuses nothing that Postfix accepts."""
+    needed = _size_needed(postfix) // MIB + 1
+    return {"max_size": f"{needed}MiB"} if needed * MIB > Settings.max_size else {}
+
+
+def _size_needed(postfix: Postfix) -> int:
     limits = [postfix.value("message_size_limit", each) for each in postfix.services]
     used = [int(limit) for limit in limits if limit.isdigit()]
-    needed = (Settings.max_in_flight if 0 in used else max(used, default=0)) // MIB + 1
-    return {"max_size": f"{needed}MiB"} if needed * MIB > Settings.max_size else {}
+    return (Settings.max_in_flight if 0 in used else max(used, default=0)) + _HEADER_ROOM

@@ -44,8 +44,10 @@ def postfix_hooks(settings: Settings, listeners: list[Address]) -> Iterator[Find
         return
     if not postfix.is_running():
         yield failed("Postfix", "it is not running", restart_command("postfix"))
-    # Setup knows only the milter's route.
-    is_milter = all(address.protocol not in ("smtp", "lmtp") for address in listeners)
+    # Setup knows only the routes that begin with the milter.
+    is_milter = settings.per_mailbox or all(
+        address.protocol not in ("smtp", "lmtp") for address in listeners
+    )
     mend = SETUP if is_milter else f"editor {site.master}  # as docs/recipes.md says"
     routes = [_route(site, service, listeners) for service in site.incoming]
     if routes and all(routes):
@@ -55,6 +57,8 @@ def postfix_hooks(settings: Settings, listeners: list[Address]) -> Iterator[Find
     else:
         places = ", ".join(map(str, listeners))
         yield failed("Postfix", f"port 25 does not call spamnb at {places}", mend)
+    if settings.per_mailbox:
+        yield _delivery(site, listeners)
     for service in site.submission:
         if not _route(site, service, listeners):
             detail = f"spamnb does not see what users send by {service.name}, and may flag replies"
@@ -65,8 +69,24 @@ def postfix_hooks(settings: Settings, listeners: list[Address]) -> Iterator[Find
     yield from _limits(site, settings)
 
 
+def _delivery(site: Postfix, listeners: list[Address]) -> Finding:
+    ways = [way for way in map(site.value, postfix.DELIVERIES) if site.command_of(way)]
+    for address in listeners:
+        if address.protocol == "lmtp" and any(re.search(_place(address), way) for way in ways):
+            return ok("Postfix", "it delivers through spamnb, so each mailbox gets its own verdict")
+    detail = "it does not deliver through spamnb, so no mailbox gets its own verdict"
+    return failed("Postfix", detail, SETUP)
+
+
+def _place(address: Address) -> str:
+    """The pattern of a listener in Postfix's settings."""
+    return re.escape(os.path.basename(address.path)) or rf":{address.port}\b"
+
+
 def _limits(site: Postfix, settings: Settings) -> Iterator[Finding]:
-    for service in site.incoming if (settings.forward or "").startswith("lmtp") else ():
+    # The site's own content filter does not lead to us.
+    to_lmtp = (settings.forward or "").startswith("lmtp") and not settings.per_mailbox
+    for service in site.incoming if to_lmtp else ():
         transport = site.value("content_filter", service).partition(":")[0]
         limit = f"{transport}_destination_recipient_limit"
         if site.command_of(transport).split()[:1] == ["smtp"] and site.value(limit) != "1":
@@ -87,7 +107,7 @@ def _route(site: Postfix, service: Service, listeners: list[Address]) -> str | N
         "after the queue": content_filter if site.command_of(content_filter) else "",
     }
     for address in listeners:
-        place = re.escape(os.path.basename(address.path)) or rf":{address.port}\b"
+        place = _place(address)
         for route, value in routes.items():
             if (route == "as a milter") == (address.protocol == "milter") and re.search(
                 place, value

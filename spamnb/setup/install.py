@@ -42,8 +42,12 @@ def install(plan: SetupPlan, report: Report) -> None:
         if own or not plan.record.finished:
             steps.on_failure(_stop, [change.path for change in own if not change.before])
             _sync_services()
+        if plan.new_port:
+            units.restart_filter(plan.new_port)
         _change_dovecot(for_dovecot, steps)
         _change_postfix(for_postfix, steps)
+        if for_postfix:
+            postfix.flush()
         plan.record.finished = True
         plan.record.save()
 
@@ -59,6 +63,7 @@ def uninstall(plan: SetupPlan, report: Report) -> None:
         steps.write(own)
         _sync_services()
         steps.write([Change(RECORD, file_at(RECORD), None)])
+        postfix.flush()
 
 
 class _Steps:
@@ -177,7 +182,7 @@ def _stop(paths: Iterable[Path]) -> None:
 def _sync_services() -> None:
     """Have systemd run the units that are there now, or else a running filter reread its config."""
     if not system.has_systemd():
-        units.reload_filter()
+        units.signal_filter(signal.SIGHUP)
     else:
         run("systemctl", "daemon-reload")
         if names := [unit.name for unit in units.installed()]:

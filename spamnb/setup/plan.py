@@ -16,11 +16,11 @@ from spamnb.filter import open_lists
 from spamnb.mail.addresses import person
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.settings import SYSTEM_CONFIG, Settings
-from spamnb.setup import config, dns_lists, dovecot, sieve, system, units
+from spamnb.setup import config, dns_lists, dovecot, route, sieve, system, units
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
 from spamnb.setup.postfix import Postfix
-from spamnb.setup.recipes import USUAL_MILTER_PORT, USUAL_PROGRAM
+from spamnb.setup.recipes import USUAL_MILTER_PORT, USUAL_PROGRAM, recipe
 from spamnb.setup.system import ACCOUNT, STATE, UnsureError
 
 _OTHER_FILTERS = re.compile(
@@ -88,6 +88,8 @@ class SetupPlan:
     """What else will be done, in words."""
     notes: list[str] = field(default_factory=list)
     offers_lists: bool = False
+    new_port: int | None = None
+    """One that a filter which was started by hand must open, and so be restarted for."""
 
     @property
     def is_empty(self) -> bool:
@@ -110,6 +112,8 @@ def plan_setup(
         trial = record.trial if record else bool(other)
     accounts = survey_accounts(site)
     file = config.config_file(path, flags, record, trial, postfix, accounts)
+    way = route.choose_route(postfix, site, trial)
+    file, way = config.with_route(file, config.settings_in(file, path), way, postfix, accounts)
     settings = config.settings_in(file, path)
     # Settings that the service would refuse must not stop the mail.
     open_lists(settings)
@@ -119,7 +123,12 @@ def plan_setup(
     ours = {path: file} | units.unit_files(paths, roots)
     ours |= sieve.learn_files(site, paths) if hooked else {}
     ours |= {} if trial else sieve.junk_files(site, settings.header_prefix)
-    shared = site.with_spamnb() | postfix.with_spamnb(config.milter_port(settings, path), trial)
+    lmtp_port = None
+    if way.deliveries:
+        ours[site.folder / route.CONFIG] = File(recipe(f"dovecot/{route.CONFIG}"))
+        lmtp_port = config.port_of("lmtp", settings, path)
+    milter_port = config.port_of("milter", settings, path)
+    shared = site.with_spamnb() | postfix.with_spamnb(milter_port, trial, way.deliveries, lmtp_port)
     earlier = record.changes if record else {}
     dropped = {each: change.before for each, change in earlier.items() if each not in shared}
     kept = [each for each in ours if each != path and record and record.is_edited(each)]
@@ -132,7 +141,7 @@ def plan_setup(
         changes,
         (postfix.main, postfix.master),
         program,
-        notes=[*_notes(postfix, settings, other, trial), *notes],
+        notes=[*_notes(postfix, settings, other, trial), *way.notes, *notes],
     )
     originals = edited(site.without_spamnb() | postfix.without_spamnb())
     originals |= {path: present} if (present := file_at(path)) else {}
@@ -142,6 +151,9 @@ def plan_setup(
         )
     if not system.account():
         plan.steps.append(f"Create the account {ACCOUNT}.")
+    if lmtp_port and system.is_free(lmtp_port) and units.started_by_hand():
+        plan.new_port = lmtp_port
+        plan.steps.append("Restart `spamnb serve`, so that it opens its LMTP listener.")
     if not (record or settings.dns_list or flags.get("dns_list")):
         plan.offers_lists = find_spec("dns") is not None
         plan.notes.append(f"{dns_lists.OFFER} {dns_lists.HOW_TO_CHOOSE}")

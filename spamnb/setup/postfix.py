@@ -5,7 +5,7 @@ Postfix's own `postconf` does the reading and the editing, the latter on copies.
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,12 @@ from spamnb.setup.recipes import USUAL_MILTER_PORT, recipe, value_in
 from spamnb.setup.system import UnsureError, read_text, run, succeeds, write_text
 
 HOOK = "spamnb_milter"
+DELIVERY, TRANSPORT = "spamnb_delivery", "spamnb-lmtp"
+DELIVERIES = ("virtual_transport", "mailbox_transport", "local_transport", "fallback_transport")
+_TRANSPORT_LIMITS = ("destination_recipient_limit", "destination_concurrency_limit")
+# The site's own value stays in the line, and holds again once ours is empty.
+_DETOUR = f"${{{DELIVERY}?{{${DELIVERY}}}:{{%s}}}}"
+_IN_DETOUR = re.compile(re.escape(_DETOUR).replace("%s", "(.*)"))
 _INCOMING_PORTS = ("smtp", "25")
 _SUBMISSION_PORTS = ("submission", "submissions", "smtps", "587", "465")
 _HOOK_IN_LIST = re.compile(rf"[\s,]*\${HOOK}\b")
@@ -81,6 +87,16 @@ class Postfix:
         ways = (f"{value} {self.command_of(value)}" for value in map(self.value, names))
         return any(re.search(r"lmtp|dovecot", way) for way in ways)
 
+    def own_delivery(self, name: str) -> str:
+        """One of DELIVERIES, as it would be without spamnb."""
+        if not _IN_DETOUR.fullmatch(self._written.get(name, "")):
+            return self.value(name)
+        return run("postconf", "-o", f"{DELIVERY}=", "-xh", name).strip()
+
+    def local_domains(self) -> Iterator[str]:
+        """Those of the system's own accounts."""
+        return self._listed("mydestination")
+
     def domains(self) -> Iterator[str]:
         """The domains that end here, as far as their tables can be listed."""
         for name in ("virtual_mailbox_domains", "virtual_alias_domains", "mydestination"):
@@ -116,7 +132,10 @@ class Postfix:
         if any("spamnb" in each for each in self.filters()):
             raise UnsureError("Postfix already calls spamnb in a way made by hand", "Postfix")
 
-    def with_spamnb(self, port: int, trial: bool) -> dict[Path, str]:
+    def with_spamnb(
+        self, port: int, trial: bool, deliveries: Sequence[str], lmtp_port: int | None
+    ) -> dict[Path, str]:
+        """With the milter at `port`, and with `deliveries` led through `lmtp_port`."""
         ports = {f":{USUAL_MILTER_PORT}": f":{port}"}
         incoming = value_in(recipe("postfix/milter.master.cf", ports), HOOK)
         outgoing = value_in(recipe("postfix/outgoing.master.cf", ports), HOOK)
@@ -126,17 +145,34 @@ class Postfix:
         hooks = dict.fromkeys(self.incoming, f"{{{incoming},default_action={action}}}")
         hooks |= dict.fromkeys(self.submission, outgoing)
         shared = recipe("postfix/milter.main.cf")
-        wanted = {HOOK: value_in(shared, HOOK)}
+        wanted: dict[str, str | None] = {HOOK: value_in(shared, HOOK)}
         wanted |= {f"{service.name}/{HOOK}": hook for service, hook in hooks.items()}
         for name in ("smtpd_milters", *(f"{service.name}/smtpd_milters" for service in hooks)):
             theirs = self._written.get(name)
             if theirs is not None and not _HOOK_IN_LIST.search(theirs):
                 ours = value_in(shared, "smtpd_milters")
                 wanted[name] = f"{theirs.rstrip(', ')},{ours}" if theirs else ours
-        return self._edited(wanted)
+        wanted |= self._without_detours()
+        if not deliveries:
+            return self._edited(wanted)
+        wanted[DELIVERY] = f"{TRANSPORT}:inet:[127.0.0.1]:{lmtp_port}"
+        wanted |= {name: _DETOUR % (wanted.get(name) or self._written[name]) for name in deliveries}
+        transport = self.own_delivery(deliveries[0]).partition(":")[0]
+        for limit in _TRANSPORT_LIMITS:
+            if (value := self.value(f"{transport}_{limit}")) != self.value(f"default_{limit}"):
+                wanted[f"{TRANSPORT}_{limit}"] = value
+        return self._edited(wanted, _transport_like(self.command_of(transport)))
+
+    def _without_detours(self) -> dict[str, str | None]:
+        wanted: dict[str, str | None] = {DELIVERY: None}
+        wanted |= {f"{TRANSPORT}_{limit}": None for limit in _TRANSPORT_LIMITS}
+        for name in DELIVERIES:
+            if theirs := _IN_DETOUR.fullmatch(self._written.get(name, "")):
+                wanted[name] = theirs[1]
+        return wanted
 
     def without_spamnb(self) -> dict[Path, str]:
-        wanted: dict[str, str | None] = {}
+        wanted = self._without_detours()
         for name, value in self._written.items():
             if name.rpartition("/")[2] == HOOK:
                 wanted[name] = None
@@ -146,12 +182,13 @@ class Postfix:
                 wanted[name] = rest if rest or "/" in name else None
         return self._edited(wanted)
 
-    def _edited(self, wanted: Mapping[str, str | None]) -> dict[Path, str]:
-        """Both files with these parameters set or, for None, removed."""
+    def _edited(self, wanted: Mapping[str, str | None], transport: str = "") -> dict[Path, str]:
+        """Both files with these parameters set or, for None, removed, and with our transport."""
         with tempfile.TemporaryDirectory() as scratch:
             copies = {path: Path(scratch, path.name) for path in (self.main, self.master)}
             for path, copy in copies.items():
-                write_text(copy, read_text(path) or "")
+                text = read_text(path) or ""
+                write_text(copy, _with_transport(text, transport) if path == self.master else text)
             for name, value in wanted.items():
                 if value == self._written.get(name):
                     continue
@@ -162,16 +199,35 @@ class Postfix:
             return {path: read_text(copy) or "" for path, copy in copies.items()}
 
 
+def _transport_like(command: str) -> str:
+    """Our entry for master.cf, with the options and flags of the site's own LMTP client."""
+    entry, *ours = re.findall(r"(?m)^[^#\n].*", recipe("postfix/mailbox.master.cf"))
+    # Of two options the last counts, and flags must follow them all.
+    theirs, flag, flags = command.removeprefix("lmtp").partition(" flags=")
+    lines = (entry, theirs and f" {theirs}", *ours, flag and f" {flag}{flags}")
+    return "".join(f"{line}\n" for line in lines if line)
+
+
+def _with_transport(master: str, entry: str) -> str:
+    if found := re.search(_entry(TRANSPORT, "unix") + r"\n?", master):
+        return master[: found.start()] + entry + master[found.end() :]
+    return master + entry if master.endswith("\n") or not entry else f"{master}\n{entry}"
+
+
+def _entry(place: str, kind: str) -> str:
+    """The pattern of one in master.cf. Comments and blank lines do not end it."""
+    return rf"(?m)^{re.escape(place)}\s+{kind}\s.*(?:(?:\n[ \t\r]*(?:#.*)?)*\n[ \t]+[^#\s].*)*"
+
+
 def _edit_entry(master: Path, name: str, value: str | None) -> bool:
     """Set or remove an option that has a line to itself, or none yet. False for any other.
 
     `postconf -P` can do all, but it lays the entry out anew and moves it away from its comments.
     """
     place, kind, option = name.rsplit("/", 2)
-    # Comments and blank lines do not end an entry, and the last of two entries counts.
-    entry = rf"(?m)^{re.escape(place)}\s+{kind}\s.*(?:(?:\n[ \t\r]*(?:#.*)?)*\n[ \t]+[^#\s].*)*"
     text = read_text(master) or ""
-    *_, found = re.finditer(entry, text)
+    # The last of two entries counts.
+    *_, found = re.finditer(_entry(place, kind), text)
     line = "" if value is None else f"\n  -o {option}={value}"
     lines, replaced = re.subn(rf"(?m)\n[ \t]+-o {option}=\S*$", lambda _: line, found[0])
     if " " in (value or "") or (not replaced and re.search(rf"\b{option} *=", lines)):
@@ -198,3 +254,9 @@ def check() -> None:
 def reload() -> None:
     if is_running():
         run("postfix", "reload")
+
+
+def flush() -> None:
+    """Mail that met a change of route halfway would wait five minutes or more."""
+    if is_running():
+        run("postqueue", "-f", check=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 FILES = Path(__file__).with_name("files")
 USUAL_PROGRAM = "/usr/local/bin/spamnb"
 USUAL_MILTER_PORT = 11332
+USUAL_LMTP_PORT = 10025
 
 
 def recipe(name: str, substitutes: Mapping[str, object] | None = None) -> str:

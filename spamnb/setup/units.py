@@ -3,18 +3,31 @@
 import os
 import shlex
 import signal
-from collections.abc import Mapping, Sequence
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 from spamnb.setup.changes import File
 from spamnb.setup.recipes import recipe, value_in
-from spamnb.setup.system import ACCOUNT, account, has_systemd, processes, read_text
+from spamnb.setup.system import (
+    ACCOUNT,
+    StepError,
+    account,
+    environment,
+    has_systemd,
+    processes,
+    read_text,
+)
 
 FOLDER = Path("/etc/systemd/system")
 FILTER, WATCH, WEB = (FOLDER / f"spamnb{name}.service" for name in ("", "-watch", "-web"))
 ALL = (FILTER, WATCH, WEB)
+_STOP_SECONDS = _START_SECONDS = 90
+_SUPERVISOR_SECONDS = 2
 
 
 def unit_files(paths: Mapping[str, object], watched: Sequence[str]) -> dict[Path, File]:
@@ -48,18 +61,59 @@ def _command_in(unit: str) -> str:
     return value_in(unit, "ExecStart").replace("%%", "%").replace("$$", "$")
 
 
-def reload_filter() -> None:
-    """Signal the filter's main process, if someone started it by hand."""
-    service = account()
+def started_by_hand() -> list[int]:
+    """The filter's main process, on a host without systemd."""
+    service = None if has_systemd() else account()
     serving = {
         each.pid: each.parent
         for each in processes()
         if service and each.uid == service.pw_uid and "serve" in each.words
     }
-    for pid, parent in serving.items():
-        if parent not in serving:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGHUP)
+    return [pid for pid, parent in serving.items() if parent not in serving]
+
+
+def signal_filter(number: int) -> None:
+    for pid in started_by_hand():
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def restart_filter(port: int) -> None:
+    """One that was started by hand finishes its mail, and the new one writes to the same log."""
+    if not (old := started_by_hand()):
+        return
+    try:
+        log = os.open(f"/proc/{old[0]}/fd/2", os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
+    except OSError:
+        log = os.open(os.devnull, os.O_WRONLY)
+    with open(log, "wb") as output:
+        signal_filter(signal.SIGTERM)
+        if not _soon(lambda: set(old).isdisjoint(started_by_hand()), _STOP_SECONDS):
+            raise StepError(f"`spamnb serve` did not stop within {_STOP_SECONDS} s")
+        # Another supervisor than systemd starts it again by itself.
+        if not _soon(started_by_hand, _SUPERVISOR_SECONDS):
+            subprocess.run(
+                ["setsid", "sh", "-c", start_command(FILTER) or ""],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=environment(),
+                cwd="/",
+            )
+    if not _soon(lambda: _is_open(port), _START_SECONDS):
+        raise StepError(f"`spamnb serve` did not open port {port} within {_START_SECONDS} s")
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def _soon(holds: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (held := holds()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return bool(held)
 
 
 def start_command(unit: Path) -> str | None:

@@ -24,7 +24,7 @@ protocol imap {
   mail_access_groups = mail
 }
 plugin {
-  sieve_after = /etc/dovecot/own/after.sieve
+  sieve_before = /etc/dovecot/own/first.sieve
   sieve_plugins = sieve_imapsieve sieve_extprograms
   sieve_global_extensions = +editheader +vnd.dovecot.pipe
   sieve_pipe_bin_dir = /etc/dovecot/own
@@ -45,8 +45,8 @@ sieve_plugins = sieve_imapsieve sieve_extprograms
 sieve_global_extensions = editheader vnd.dovecot.pipe
 sieve_pipe_bin_dir = /etc/dovecot/own
 sieve_script own {
-  type = after
-  path = /etc/dovecot/own/after.sieve
+  type = before
+  path = /etc/dovecot/own/first.sieve
 }
 sieve_script moved {
   type = before
@@ -64,7 +64,7 @@ namespace inbox {
 }
 """
 OWN_SCRIPTS = {
-    "after.sieve": 'require "editheader"; addheader "X-Own-Sieve" "yes";',
+    "first.sieve": 'require "editheader"; addheader "X-Own-Sieve" "yes";',
     "moved.sieve": 'require ["vnd.dovecot.pipe", "copy"]; pipe :copy "moved";',
     "moved": "#!/bin/sh\ncat >/var/vmail/.moved\n",
 }
@@ -98,6 +98,8 @@ def test_the_sites_milter_content_filter_and_sieve_scripts_keep_working(each_hos
     assert folder == "Bulk Mail"
     for header in (b"X-Other-Flag:", b"X-Archived:", b"X-Own-Sieve:", b"X-Spam-Flag:"):
         assert copy.count(header) == 1
+    # The content filter hands it back as if it were the server's own mail.
+    assert b"X-Spam-Arrival" not in copy
     host.move("alice", '"Bulk Mail"', "INBOX")
     assert host.path("/var/vmail/.moved").exists()
     assert host.json("spamnb status")[0]["accounts"][f"alice@{DOMAIN}"]["ham"] == 1
@@ -197,6 +199,28 @@ def test_the_plan_follows_what_the_host_has(idle):
         assert f"\n{line}\n" in plan
     assert "smtpd\n+  -o spamnb_milter={inet:127.0.0.1:11332,default_action=tempfail}" in plan
     assert "\n+verify = true\n" in idle.run("spamnb setup --dry-run")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("postconf -e mailbox_command=/usr/lib/dovecot/dovecot-lda", "delivers with dovecot-lda"),
+        ("postconf -e virtual_transport=lmtp:inet:store.example.net", "of this host's Dovecot"),
+        ("postconf -e smtpd_milters=inet:localhost:11332", "a trial must not"),
+    ],
+)
+def test_where_delivery_cannot_lead_through_spamnb_the_plan_says_why(idle, change, cause):
+    idle.run(change)
+    plan = idle.run("spamnb setup --dry-run")
+    assert cause in " ".join(plan.split())
+    assert "+  -o spamnb_milter=" in plan
+    assert "spamnb-lmtp" not in plan
+
+
+def test_the_lmtp_listener_keeps_off_the_port_of_a_content_filter(idle):
+    idle.run("postconf -M '127.0.0.1:10025/inet=127.0.0.1:10025 inet n - y - - smtpd'")
+    plan = idle.run("spamnb setup --dry-run")
+    assert "\n+spamnb_delivery = spamnb-lmtp:inet:[127.0.0.1]:10035\n" in plan
 
 
 def test_the_relays_come_from_the_networks_that_the_site_has_listed(idle):

@@ -18,6 +18,7 @@ OWN_XFORWARD = b"ADDR HELO"
 
 _SIZE_PARAMETER = re.compile(rb"(?i) +SIZE=([0-9]{1,20})(?= |\Z)")
 _PATH = re.compile(rb'[^:]*: *((?:"(?:\\.|[^"\\])*"|[^" ])*)')
+_ORCPT = re.compile(rb"(?i) ORCPT=rfc822;(\S+)")
 _XFORWARD_FIELDS = {b"ADDR": "client", b"HELO": "helo"}
 
 
@@ -52,12 +53,24 @@ def path_of(command: bytes) -> bytes:
     return path[1] if (path := _PATH.match(command)) else b""
 
 
+def original_of(command: bytes) -> tuple[str, str] | None:
+    """The address of RCPT and the one that the sender gave, if the client tells (RFC 3461 4.2)."""
+    if not ((path := _PATH.match(command)) and (original := _ORCPT.search(command, path.end()))):
+        return None
+    address, given = path[1].strip(b"<> "), _from_xtext(original[1])
+    return address.decode(errors="replace"), given.decode(errors="replace")
+
+
+def _from_xtext(xtext: bytes) -> bytes:
+    return re.sub(rb"\+([0-9A-F]{2})", lambda code: b"%c" % int(code[1], 16), xtext)
+
+
 def parse_xforward(command: bytes) -> dict[str, bytes]:
     """Fields of the envelope, as in Postfix's XFORWARD_README. One that is unknown is empty."""
     said = {}
     for name, _, xtext in (pair.partition(b"=") for pair in command.split()):
         if field := _XFORWARD_FIELDS.get(name.upper()):
-            value = re.sub(rb"\+([0-9A-F]{2})", lambda code: b"%c" % int(code[1], 16), xtext)
+            value = _from_xtext(xtext)
             said[field] = b"" if value.upper() == b"[UNAVAILABLE]" else value
     return said
 

@@ -15,6 +15,7 @@ from spamnb.policy.result import Verdict
 from spamnb.printable import printable
 from spamnb.server import replies
 from spamnb.server.addresses import MAILDIR
+from spamnb.server.arrival import read_arrival
 from spamnb.server.counters import Limit
 from spamnb.server.judging import Judgement, judge_copies, record
 from spamnb.server.nexthop.data import in_pieces
@@ -81,11 +82,17 @@ class Delivery:
         if limit := limit or session.check_header(self.message):
             self._conclude(None, [AT_LIMIT[limit]])
             return [AT_LIMIT[limit]] * count
+        arrival = None
+        if session.settings.per_mailbox and session.protocol == "lmtp":
+            if not (arrival := read_arrival(self.message, session.settings)):
+                return await self._pass_on(count)
+            judge = session.service.config.judge
+            session.envelope = arrival.completing(session.envelope, judge, session.settings)
         # A Maildir gets one copy in any case, and the empty address has no decision.
         apart = session.protocol == "lmtp" and not self._is_final
         apart &= 1 < count == len(session.envelope.recipients)
         try:
-            copies = await judge_copies(session, self.message, apart=apart)
+            copies = await judge_copies(session, self.message, apart=apart, arrival=arrival)
         except BaseException:
             self._conclude(None, [_CUT_SHORT])
             raise
@@ -104,6 +111,13 @@ class Delivery:
     @property
     def _is_final(self) -> bool:
         return self.link.forwarder.address.protocol == MAILDIR
+
+    async def _pass_on(self, recipients: int) -> list[Reply]:
+        """The site's own mail goes as it came."""
+        self.session.stop_clock()
+        answers = await self.link.deliver(in_pieces(self.message), recipients, False)
+        self._conclude(None, answers)
+        return answers
 
     async def _send_apart(self, copy: Judgement, too_late: bool) -> None:
         self.transaction.answer(copy.places, repeat(COPY_DEFERRED))

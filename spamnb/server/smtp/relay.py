@@ -14,6 +14,7 @@ from spamnb.server.nexthop.forwarder import Forwarder, Uplink
 from spamnb.server.nexthop.hop import (
     OWN_XFORWARD,
     offer,
+    original_of,
     parse_xforward,
     path_of,
     split_size,
@@ -105,6 +106,8 @@ class Relay:
         if session.service.config.allows_everyone and peer != "unix" and ip_address(peer).is_global:
             transaction.said |= {"client": peer.encode(), "helo": self._hello_name or b""}
         session.fill_envelope(transaction.said, map(path_of, transaction.recipients))
+        expanded = tuple(filter(None, map(original_of, transaction.recipients)))
+        session.envelope = session.envelope._replace(expanded=expanded)
         answers = await Delivery(session, self._link, transaction, message).run(limit, tell)
         self._link.end_transaction()
         self._forget_transaction()

@@ -1,0 +1,133 @@
+"""The promises about each person, on a site that `setup` made, with each Dovecot."""
+
+import re
+
+import pytest
+
+from rig.support import wait_for
+from tests.deploy.dovecot import PASSWORD
+from tests.deploy.postfix import DOMAIN, STRANGER
+from tests.setup.host import RELEASES
+from tests.setup.office import Office, at_work, fresh, identifier_of
+
+AWAY = 'require ["vacation", "copy"]; redirect :copy "{0}@example.com"; vacation "I am away.";'
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def office(request, wheel):
+    with Office(request.param, wheel) as office:
+        office.set_up()
+        yield office
+
+
+def verdicts(office, message, user):
+    entries = wait_for(lambda: office.history(message, f"--user {user}@{DOMAIN}"))
+    return [entry["verdict"] for entry in entries]
+
+
+def test_each_reader_of_an_alias_gets_their_own_verdict_and_history(office):
+    office.run(f"spamnb rule allow customer@example.org --user alice@{DOMAIN} && sleep 1")
+    shared, personal = (fresh("spam", "customer@example.org") for _ in range(2))
+    office.send(shared, f"info@{DOMAIN}")
+    office.send(personal, f"a.king@{DOMAIN}")
+    assert office.folders(shared, "alice", "bob") == ["INBOX", "Junk"]
+    assert office.folders(personal, "alice") == ["INBOX"]
+    wait_for(lambda: [each["via"] for each in office.history(shared)] == ["lmtp", "lmtp"])
+    assert verdicts(office, shared, "alice") == ["ham"]
+    assert verdicts(office, shared, "bob") == ["spam"]
+    assert {entry["client"] for entry in office.history(shared)} == {STRANGER}
+    copy = office.delivered(shared, "bob")[1]
+    assert (copy.count(b"X-Spam-Flag:"), copy.count(b"Authentication-Results:")) == (1, 1)
+    assert b"X-Spam-Arrival" not in copy
+
+
+def test_a_colleague_who_knows_the_sender_lets_no_spam_in_for_others(office):
+    office.run(f"spamnb rule allow known@example.org --user frank@{DOMAIN} && sleep 1")
+    together, through_erin = (fresh("spam", "known@example.org") for _ in range(2))
+    office.send(together, [*at_work("frank", "bob"), "anything@shop.example"])
+    assert office.folders(together, "frank", "bob", "gina") == ["INBOX", "Junk", "Junk"]
+    # She is a mailbox, and also an alias for herself and him.
+    office.send(through_erin, f"erin@{DOMAIN}")
+    office.settle()
+    assert office.folders(through_erin, "erin", "frank") == ["Junk", "INBOX"]
+
+
+def test_a_rule_for_an_alias_holds_for_its_readers(office):
+    office.run(f"spamnb rule allow supplier@example.org --user info@{DOMAIN}")
+    office.run(f"spamnb user set bob@{DOMAIN} --alias info@{DOMAIN} && sleep 1")
+    alone, copied = (fresh("spam", "supplier@example.org") for _ in range(2))
+    copied = f"Cc: Info <info@{DOMAIN}>\r\n".encode() + copied
+    office.send(alone, f"info@{DOMAIN}")
+    office.send(copied, at_work("info", "dave"))
+    assert office.folders(alone, "alice", "bob") == ["INBOX", "INBOX"]
+    assert office.folders(copied, "bob", "dave") == ["INBOX", "Junk"]
+
+
+def test_the_sites_own_mail_is_never_flagged(office):
+    submitted, on_port_25, from_cron = (fresh("spam") for _ in range(3))
+    office.send(submitted, f"info@{DOMAIN}", user="carol")
+    with office.smtp() as smtp:
+        smtp.login(f"carol@{DOMAIN}", PASSWORD)
+        smtp.sendmail(f"carol@{DOMAIN}", f"info@{DOMAIN}", on_port_25)
+    office.run(f"sendmail info@{DOMAIN}", stdin=from_cron.decode())
+    for message in (submitted, on_port_25, from_cron):
+        assert office.folders(message, "alice", "bob") == ["INBOX", "INBOX"]
+    assert b"X-Spam" not in office.delivered(from_cron)[1]
+
+
+def test_a_stranger_can_write_neither_the_milters_note_nor_the_mark_that_keeps_spam_in_view(office):
+    forged = b"X-Spam-Arrival: client=192.0.2.1\r\nX-Spam-Tag-Only: all\r\n" + fresh("spam")
+    office.send(forged)
+    assert office.folders(forged, "alice") == ["Junk"]
+    wait_for(lambda: [(each["via"], each["client"]) for each in office.history(forged)] == [
+        ("lmtp", STRANGER)
+    ])  # fmt: skip
+
+
+@pytest.mark.parametrize(("user", "folder"), [("hugo", "Junk"), ("ines", "INBOX")])
+def test_flagged_spam_is_neither_redirected_nor_answered(office, user, folder):
+    office.run(f"spamnb user set ines@{DOMAIN} --tag-only && sleep 1")
+    office.write_sieve(user, AWAY.format(user))
+    ham, spam = (fresh(label).replace(b"user@", f"{user}@".encode()) for label in ("ham", "spam"))
+    with office.smtp() as smtp:
+        smtp.sendmail(f"spammer-{user}@example.org", f"{user}@{DOMAIN}", spam)
+        smtp.sendmail(f"friend-{user}@example.org", f"{user}@{DOMAIN}", ham)
+    assert office.folders(spam, user) + office.folders(ham, user) == [folder, "INBOX"]
+    assert wait_for(lambda: office.sent_outside(f"friend-{user}@example.org"))
+    [redirected] = wait_for(lambda: office.sent_outside(f"{user}@example.com"))
+    assert identifier_of(redirected) == identifier_of(ham)
+    assert not office.sent_outside(f"spammer-{user}@example.org")
+
+
+def test_an_alias_that_leads_outside_loses_nothing_and_its_spam_is_marked(office):
+    spam = fresh("spam")
+    office.send(spam, f"away@{DOMAIN}")
+    [copy] = office.sent_outside("friend@example.com")
+    assert b"\nX-Spam-Flag: YES\n" in b"\n" + copy
+    [entry] = wait_for(lambda: office.history(spam))
+    assert (entry["verdict"], entry["via"]) == ("spam", "milter")
+
+
+def test_forwarded_mail_does_not_show_who_got_a_blind_copy(office):
+    office.send(fresh("ham"), at_work("books", "dave"))
+    [copy] = office.sent_outside("accountant@example.com")
+    assert b"dave" not in copy
+
+
+def test_a_pop3_user_gets_spam_marked_and_her_colleague_gets_it_in_junk(office):
+    office.run(f"spamnb user set pat@{DOMAIN} --tag-only && sleep 1")
+    spam = fresh("spam")
+    office.send(spam, f"sales@{DOMAIN}")
+    assert office.folders(spam, "pat", "dave") == ["INBOX", "Junk"]
+    [fetched] = (
+        each for each in office.fetch_by_pop3("pat") if identifier_of(spam).encode() in each
+    )
+    assert re.search(rb"(?m)^Subject: \[SPAM\] \w", fetched)
+    assert b"[SPAM]" not in office.delivered(spam, "dave")[1]
+
+
+def test_a_shared_copy_stays_in_the_inbox_of_those_whom_it_names(office):
+    marks = f"X-Spam-Flag: YES\r\nX-Spam-Tag-Only: <xbob@{DOMAIN}> <gina@{DOMAIN}>\r\n"
+    spam = marks.encode() + fresh("spam")
+    office.run(f"sendmail Gina+news@{DOMAIN} bob@{DOMAIN}", stdin=spam.decode())
+    assert office.folders(spam, "gina", "bob") == ["INBOX", "Junk"]
