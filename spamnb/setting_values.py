@@ -173,6 +173,14 @@ def _client_network(value: object) -> str:
     return text
 
 
+def _host_and_port(value: object) -> str:
+    host, _, port = (text := _name(value).lower()).rpartition(":")
+    is_host = re.fullmatch(rf"\[[0-9a-f:.]+\]|{_HOST_NAME}", host)
+    if not (is_host and re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 1 << 16):
+        raise ValueError("expected HOST:PORT, such as 127.0.0.1:25")
+    return text
+
+
 def _protected_name(value: object) -> str:
     """A wrong address would have the person's real mail junked."""
     # Outlook writes `Ada [mailto:ADDRESS]` and `Ada <ADDRESS<mailto:ADDRESS>>`.
@@ -272,6 +280,7 @@ class ValueKind(NamedTuple):
 
 LOCATION = ValueKind("PATH", _location)
 ADDRESS = ValueKind("ADDRESS", _text)
+HOST_AND_PORT = ValueKind("HOST:PORT", _host_and_port)
 URL = ValueKind("URL", _text)
 COMMAND = ValueKind("COMMAND", _text)
 NAME = ValueKind("NAME", _name)

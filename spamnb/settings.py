@@ -264,6 +264,12 @@ class Settings:
         100,
         "How many strangers one account may send spam to in an hour. `off` only warns.",
     )
+    mail_server: str | None = _setting(
+        kinds.HOST_AND_PORT,
+        None,
+        "Your mail server, through which spamnb sends its own mail.",
+        example="127.0.0.1:25",
+    )
     allow_tell: bool = _setting(kinds.SWITCH, False, "Let spamd clients teach the model.")
     workers: int = _setting(
         kinds.COUNT,

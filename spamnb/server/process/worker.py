@@ -14,6 +14,7 @@ from spamnb.server.config import Config
 from spamnb.server.counters import Gauge, Limit, Total
 from spamnb.server.judging import failing_lists, resolver_problem
 from spamnb.server.log import log, log_bug
+from spamnb.server.notices import notices_due, send_notice
 from spamnb.server.process.garbage import collect_garbage
 from spamnb.server.process.refresher import REFRESH_SECONDS, Refresher, Trouble
 from spamnb.server.process.signals import release_signals
@@ -58,6 +59,7 @@ class Worker:
                 self._follow_stores(),
                 self._watch_resolver(),
                 self._watch_lists(),
+                self._send_notices(),
                 collect_garbage(self._service),
             )
             chores = list(map(group.create_task, jobs))
@@ -98,6 +100,12 @@ class Worker:
             problems = "; ".join(await failing_lists(self._service))
             trouble.update(problems or None, "no DNS list fails any more")
             await asyncio.sleep(WATCH_LISTS_SECONDS)
+
+    async def _send_notices(self) -> None:
+        while True:
+            await asyncio.sleep(REFRESH_SECONDS)
+            for account in notices_due(config := self._service.config):
+                await asyncio.to_thread(send_notice, account, config.settings)
 
     async def _follow_stores(self) -> None:
         loop = asyncio.get_running_loop()

@@ -8,6 +8,8 @@ from spamnb.errors import InputError
 from spamnb.mailboxes.imap import listing
 from spamnb.training.watch import Follower
 from tests.mailboxes.stored import messages, with_headers
+from tests.server.milter.test_outgoing import NOTE
+from tests.server.milter.test_outgoing import SPAM as SENT_SPAM
 from tests.training.site import HAM, OTHER_HAM, SPAM, Site
 from tests.training.test_teaching import FLAGGED
 
@@ -201,3 +203,10 @@ def test_flagged_mail_that_a_rule_kept_and_pop3_fetched_is_no_rescue(nightly):
     mailbox.add("Junk", [OTHER_HAM], rb"\Deleted")
     mailbox.add("INBOX", kept[4:], SEEN)
     assert run() == []
+
+
+def test_sent_spam_is_known_by_its_text_and_teaches_no_correspondents(site, server):
+    mailbox, spam = server.new_account(), SENT_SPAM.replace(b"you@", b"victim@")
+    mailbox.add("Sent", [NOTE + b"more notes\r\n" * 5000, re.sub(rb"FREE.*!", b"Minutes", spam)])
+    site.train(mailboxes=[mailbox.url])
+    assert site.plan.correspondents == 1
