@@ -25,6 +25,8 @@ from spamnb.setting_values import without_keys as without_keys
 
 SYSTEM_CONFIG = Path("/etc/spamnb/spamnb.toml")
 MIB = 1 << 20
+USUAL_HISTORY_DAYS = 30
+"""What `init` and `setup` write: about as long as mail is kept in Junk."""
 
 
 class Use(Flag):
@@ -43,6 +45,8 @@ class Use(Flag):
     HISTORY = auto()
     IMAP = auto()
     WEB = auto()
+    LINKS = auto()
+    SENDING = auto()
 
 
 class Declaration(NamedTuple):
@@ -198,7 +202,7 @@ class Settings:
         kinds.URL,
         None,
         "Where browsers find the review page, if a reverse proxy serves it.",
-        Use.WEB,
+        Use.LINKS,
         example="https://spam.example.org",
     )
     imap_account: tuple[str, ...] = _setting(
@@ -268,6 +272,7 @@ class Settings:
         kinds.HOST_AND_PORT,
         None,
         "Your mail server, through which spamnb sends its own mail.",
+        Use.SENDING,
         example="127.0.0.1:25",
     )
     allow_tell: bool = _setting(kinds.SWITCH, False, "Let spamd clients teach the model.")

@@ -10,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from spamnb.errors import InputError
+from spamnb.history.digests import Digests
 from spamnb.history.moves import Moves
 from spamnb.history.search import History, Query
 from spamnb.learning.accounts import Accounts
@@ -211,6 +212,7 @@ def plan_erasure(address: str, settings: Settings) -> Erasure:
         "Messages in the history": History(settings).count_erasable(user.address),
         "Records of outgoing spam": user.address in read_tallies(store.site_data),
         "Moves": len(Moves(settings).read([user.address])),
+        "Records of digests": Digests(settings).has(user.address),
         "Keys to the review page": len(store.keys.names().intersection(names)),
         "Records of their mailbox": is_read or not directory.accounts.isdisjoint(names),
     }
@@ -234,6 +236,7 @@ def erase_user(address: str, settings: Settings, may_wipe: bool = True) -> Erasu
     store.keys.revoke(names)
     History(settings).erase(plan.address)
     Moves(settings).erase(plan.address)
+    Digests(settings).erase(plan.address)
 
     def edit(old: Sections) -> Sections:
         directory = Directory(old.get(DIRECTORY, b""))

@@ -25,6 +25,7 @@ COMMANDS = (
     "score",
     "filter",
     "sort",
+    "digest",
     "release",
     "move",
     "rule",

@@ -31,7 +31,7 @@ def test_status_shows_accounts_times_and_error_rates(spamnb):
 def test_init_writes_a_config_whose_every_line_can_be_switched_on(spamnb, home):
     assert spamnb("init").stdout.count("(created)") == 2
     config = home / ".config/spamnb/spamnb.toml"
-    assert load_settings({}, config) == load_settings({"history_days": 14}, None)
+    assert load_settings({}, config) == load_settings({"history_days": 30}, None)
     switched_on, count = re.subn(r"(?m)^#(?=\w)", "", config.read_text())
     config.write_text(switched_on)
     assert count == len(DECLARED.keys() - {"history_days"})

@@ -28,7 +28,8 @@ def test_each_commented_setting_loads(tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    ("name", "exposure"), [("spamnb", 15), ("spamnb-web", 15), ("spamnb-watch", 20)]
+    ("name", "exposure"),
+    [("spamnb", 15), ("spamnb-web", 15), ("spamnb-digest", 15), ("spamnb-watch", 20)],
 )
 def test_systemd_finds_each_unit_sound_and_hardened(tmp_path, name, exposure):
     unit = tmp_path / f"{name}.service"

@@ -8,10 +8,9 @@ import click
 
 from spamnb.cli.options import SettingsSource, with_settings
 from spamnb.cli.output.terminal import say, warn
-from spamnb.settings import DECLARED, Settings, Use, load_settings, user_config
+from spamnb.settings import DECLARED, USUAL_HISTORY_DAYS, Settings, Use, load_settings, user_config
 from spamnb.store.handle import Store
 
-HISTORY_DAYS = 14
 INTRODUCTION = """\
 # spamnb's settings. To change one, take the # off its line and edit the value.
 # A flag (--spam-score) or a variable (SPAMNB_SPAM_SCORE) outranks this file.
@@ -54,7 +53,7 @@ def _config_text(settings: Settings) -> str:
             place = settings.model if "://" in settings.model else os.path.abspath(settings.model)
             summary, line = declared.summary, f"model = {json.dumps(place, ensure_ascii=False)}"
         elif name == "history_days":
-            line = f"{name} = {HISTORY_DAYS}"
+            line = f"{name} = {USUAL_HISTORY_DAYS}"
         comment = textwrap.fill(summary, 96, initial_indent="# ", subsequent_indent="# ")
         paragraphs.append(f"{comment}\n{line}\n")
     return "\n".join(paragraphs)

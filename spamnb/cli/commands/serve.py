@@ -9,7 +9,7 @@ from spamnb.settings import Use
 
 
 @click.command()
-@with_settings(READING | Use.VERDICT | Use.LEARNING | Use.SERVING | Use.HISTORY)
+@with_settings(READING | Use.VERDICT | Use.LEARNING | Use.SERVING | Use.HISTORY | Use.SENDING)
 def serve(source: SettingsSource) -> None:
     """Score mail as it passes, and add X-Spam headers.
 

@@ -24,7 +24,7 @@ LONGEST_LINK_DAYS = 366
     subcommand_metavar="[COMMAND]",
     short_help="Serve the review page, and sign people in to it.",
 )
-@with_settings(READING | Use.VERDICT | Use.LEARNING | Use.HISTORY | Use.WEB)
+@with_settings(READING | Use.VERDICT | Use.LEARNING | Use.HISTORY | Use.WEB | Use.LINKS)
 def web(source: SettingsSource) -> None:
     """Serve the review page, where people see what became of their mail and correct it.
 
@@ -51,7 +51,7 @@ def web(source: SettingsSource) -> None:
     default="1d",
     help="How long the link works, such as 30m, 2h or 7d. Default: 1d.",
 )
-@with_settings(Use.MODEL | Use.PEOPLE | Use.WEB)
+@with_settings(Use.MODEL | Use.PEOPLE | Use.WEB | Use.LINKS)
 def link(source: SettingsSource, user: str | None, expires: str) -> None:
     """Print a link that signs in whoever opens it.
 
