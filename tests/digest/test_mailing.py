@@ -1,12 +1,15 @@
 import re
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from email import message_from_bytes, policy
 from html import unescape
 
 import pytest
 
+from rig.page import chromium
+from rig.redis_server import RedisServer
 from rig.relay import NextHop
 from rig.support import make_message
 from spamnb import sending
@@ -31,11 +34,11 @@ INFO = "info@example.net"
 
 
 class Office:
-    def __init__(self, folder, monkeypatch):
+    def __init__(self, model, monkeypatch):
         self.server, self.ahead, self._count = NextHop(), 0, 0
         self.server.script[b"data"] = b"354 go\r\n"
         self.settings = Settings(
-            model=str(folder / "model.db"),
+            model=model,
             domain=("example.net",),
             history_days=30,
             mail_server=f"127.0.0.1:{self.server.port}",
@@ -79,10 +82,16 @@ def body(mail, kind="plain"):
 
 
 @pytest.fixture
-def office(tmp_path, monkeypatch):
-    made = Office(tmp_path, monkeypatch)
-    yield made
-    made.server.stop()
+def office(request, tmp_path, monkeypatch):
+    with ExitStack() as stack:
+        in_redis = getattr(request, "param", "") == "redis"
+        model = stack.enter_context(RedisServer()).url if in_redis else str(tmp_path / "model.db")
+        made = Office(model, monkeypatch)
+        stack.callback(made.server.stop)
+        yield made
+
+
+in_each_store = pytest.mark.parametrize("office", ["sqlite", "redis"], indirect=True)
 
 
 def test_each_is_told_once_of_their_own_junk_the_least_sure_first(office):
@@ -192,6 +201,7 @@ def test_the_first_goes_back_a_week_and_a_failure_skips_nothing(office):
     assert office.run() == {ANN: ["new", "recent"]}
 
 
+@in_each_store
 def test_two_runs_at_once_send_one_digest(office):
     office.junk("one")
     first, second, third = (Mailing(office.settings) for _ in range(3))
@@ -229,6 +239,7 @@ def test_a_wrong_clock_repeats_and_skips_nothing(office, wrong_by):
     assert told == ["before", "during", "after"]
 
 
+@in_each_store
 def test_the_record_forgets_what_the_history_has_and_goes_with_its_person(office):
     entry = office.junk("one", ANN, BO)
     office.run()
@@ -270,6 +281,19 @@ def test_a_long_list_is_cut_and_its_only_links_release_its_rows(office):
     assert (html.count("<a "), html.count("<img")) == (MOST_ROWS, 0)
     assert len(html.encode()) < 100_000
     assert office.run() == {}
+
+
+def test_it_fits_a_phone_loads_nothing_and_turns_dark(office):
+    office.junk("W" * 300, author="x" * 300, author_name="<img src=//evil.example/a>")
+    [outcome] = Mailing(office.settings).rehearse()
+    with chromium() as browser:
+        phone = {"width": 320, "height": 600}
+        page, loaded = browser.new_page(viewport=phone, color_scheme="dark"), []
+        page.route("**", lambda route: (loaded.append(route.request.url), route.abort()))
+        page.set_content(body(outcome.mail, "html"))
+        assert page.evaluate("document.documentElement.scrollWidth") == phone["width"]
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(255, 255, 255)"
+        assert loaded == []
 
 
 def test_the_command(office, spamnb):
