@@ -118,7 +118,7 @@ def advice(postfix: Postfix, domains: Iterable[str]) -> Iterator[Finding]:
         parts.append(
             f"mail to {named(outside)} only goes on to other hosts, and so does its spam, marked. "
             "That loses nothing, but may harm this server's name. To keep the spam in Junk here, "
-            "give such an alias a mailbox with a Sieve redirect"
+            "give such an alias a mailbox with a Sieve redirect, as docs/recipes.md says"
         )
     if aliases.unlisted:
         parts.append(

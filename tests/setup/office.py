@@ -75,10 +75,10 @@ class Office(Host):
         self.start_spamnb(self.printed)
 
     @contextmanager
-    def smtp(self, port=25):
+    def smtp(self, client=STRANGER):
         with (
             self.network(),
-            smtplib.SMTP("127.0.0.1", port, "a.example", source_address=(STRANGER, 0)) as smtp,
+            smtplib.SMTP("127.0.0.1", 25, "a.example", source_address=(client, 0)) as smtp,
         ):
             yield smtp
 

@@ -2,6 +2,7 @@
 
 import re
 import smtplib
+import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ dovecot_destination_recipient_limit = 1
 lmtp_bind_address = 192.0.2.25
 lmtp_bind_address_enforce = yes
 lmtp_assume_final = yes
+smtputf8_enable = yes
 postscreen_greet_wait = 1s
 mydestination = localhost, mx.{DOMAIN}
 mailbox_transport = $virtual_transport
@@ -78,6 +80,24 @@ def test_the_sites_own_rewriting_happens_once_and_the_signature_holds(site):
     assert re.findall(rb"X-Original-To: (.*)", copy) == [f"a.king@{DOMAIN}".encode()]
     assert dkim.verify(copy, dnsfunc=lambda *_, **__: signer.record.encode())
     assert 'recipient_delimiter = "-"' in site.path("/etc/spamnb/spamnb.toml").read_text()
+
+
+def test_delivery_knows_the_outside_client_and_asks_dns_no_more(site):
+    with site.network():
+        subprocess.run(["ip", "address", "add", "192.0.2.7/32", "dev", "lo"], check=True)
+    forged = fresh("ham", f"boss@{DOMAIN}").replace(b"Subject: ", "Subject: Grüße ".encode())
+    with site.smtp("192.0.2.7") as smtp:
+        smtp.sendmail("x@once.example", f"books@{DOMAIN}", forged)
+    [from_milter] = site.sent_outside("accountant@example.com")
+    delivered = site.delivered(forged, "carol")[1]
+    said = re.compile(rb"(?m)^(?:Authentication-Results|X-Spam-Flag|X-Spam-Reasons): .*")
+    first, second = (
+        said.findall(re.sub(rb"=[-+][\d.]+", b"", each)) for each in (from_milter, delivered)
+    )
+    assert first == second
+    assert b"smtp.mailfrom=once.example" in second[0]
+    assert site.dns.queries().count("once.example") == 1
+    wait_for(lambda: {each["client"] for each in site.history(forged)} == {"192.0.2.7"})
 
 
 def test_a_full_mailbox_holds_up_nobody_and_the_sender_hears_of_each(site):
