@@ -124,27 +124,26 @@ class Rulebook:
             for section, data in self._store.dump().items()
             if section.startswith(RULES)
         }
-        wanted = set(entries)
+        wanted, actions = set(entries), {owner: book.actions() for owner, book in books.items()}
+        kinds = {owner: set(each.values()) for owner, each in actions.items()}
 
         def compare(entry: RuleEntry, owners: Iterable[str | None]) -> None:
+            if not (opposed := [it for it in owners if kinds.get(it, set()) - {entry.action}]):
+                return
             sender = _sender_of(entry.pattern)
-            for owner in owners:
-                for rule in books[owner].matching(sender):
-                    other = RuleEntry(*rule, owner)
-                    for loser, winner in (entry, other), (other, entry):
-                        if loser in wanted and _wins(winner, loser) and winner not in found[loser]:
-                            found[loser].append(winner)
+            others = [RuleEntry(*rule, it) for it in opposed for rule in books[it].matching(sender)]
+            for other in others:
+                for loser, winner in (entry, other), (other, entry):
+                    if loser in wanted and _wins(winner, loser) and winner not in found[loser]:
+                        found[loser].append(winner)
 
         # Either of two rules may be the narrower one, which only its own sender brings to light.
-        owners, actions = (
-            books.keys() & {one.user for one in entries},
-            {one.action for one in entries},
-        )
+        owners, asked = {each.user for each in entries}, {each.action for each in entries}
         for entry in entries:
-            compare(entry, books.keys() if entry.user is None else books.keys() & {entry.user})
-        for owner in books if None in owners else owners:
-            for pattern, action in books[owner].actions().items():
-                if actions != {action}:
+            compare(entry, books if entry.user is None else [entry.user])
+        for owner in books.keys() if None in owners else books.keys() & owners:
+            for pattern, action in actions[owner].items():
+                if asked != {action}:
                     compare(RuleEntry(action, pattern, owner), owners & {owner, None})
         return dict(found)
 

@@ -6,14 +6,16 @@ Nothing here fails: a message that cannot be scored is judged `unscored`, and th
 import json
 import time
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from spamnb.errors import InputError
 from spamnb.filter import open_lists, open_verifier
 from spamnb.mail.edits import Edits
+from spamnb.mail.envelope import Envelope
 from spamnb.policy.correspondents import is_spammy
 from spamnb.policy.headers import edits_for, format_score, should_reject
 from spamnb.policy.result import Result, Verdict
@@ -21,6 +23,7 @@ from spamnb.scoring.evidence import Evidence
 from spamnb.server.arrival import Arrival
 from spamnb.server.counters import SCORING_BUCKETS, Gauge, Outcome, Total
 from spamnb.server.log import log, message_id, word
+from spamnb.server.replies import Reply
 from spamnb.server.session import ClientSession, MailService
 
 MAX_LOGGED_REPLY = 500
@@ -137,8 +140,12 @@ def record(
     outcome: Outcome,
     reply: str,
     queue_id: bytes = b"",
+    answers: Sequence[Reply] = (),
 ) -> None:
-    """Note what the client was told. `judgement` is None for a message that was not scored."""
+    """Note what the client was told. `judgement` is None for a message that was not scored.
+
+    `answers` has a reply for each recipient, since an LMTP server may take it for only some.
+    """
     session.service.counters.add(outcome)
     _log_message(session, message, judgement, outcome, reply)
     if not judgement:
@@ -154,18 +161,23 @@ def record(
         session.protocol in ("milter", "spamd") and evidence.gtube and not envelope.recipients
     )
     if (recorder := session.service.recorder) and not is_trial:
-        fate = {"via": session.protocol, "outcome": outcome.value, "reply": reply}
-        arrival = judgement.arrival
-        queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
-        recorder.record(
-            message,
-            evidence,
-            envelope,
-            judgement.result,
-            queue_id=queued,
-            arrived=arrival.time if arrival else 0,
-            **fate,
-        )
+        queued = queue_id.decode(errors="replace")
+        for (fate, text), names in _fates(envelope, outcome, reply, answers).items():
+            theirs = envelope._replace(recipients=tuple(names))
+            note = partial(recorder.record, message, evidence, theirs, judgement.result)
+            note(via=session.protocol, outcome=fate.value, reply=text, queue_id=queued)
+
+
+def _fates(
+    envelope: Envelope, outcome: Outcome, reply: str, answers: Sequence[Reply]
+) -> Mapping[tuple[Outcome, str], Sequence[str]]:
+    """The recipients, by what became of their copy."""
+    if len(answers) != len(envelope.recipients) or all(each.ok for each in answers):
+        return {(outcome, reply): envelope.recipients}
+    fates = defaultdict(list)
+    for name, answer in zip(envelope.recipients, answers, strict=True):
+        fates[answer.outcome, reply if answer.ok else str(answer)].append(name)
+    return fates
 
 
 def _log_message(

@@ -14,8 +14,9 @@ from rig.relay import serving
 from rig.support import free_port, make_maildir, make_message
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import make_lesson
+from spamnb.policy.site_data import Choices
 from spamnb.settings import Settings
-from spamnb.users import show_user
+from spamnb.users import set_choices, show_user
 from spamnb.web import check
 from spamnb.web.app import make_app
 from tests.history.mail import ANN, BO, record
@@ -247,3 +248,6 @@ def test_flagged_mail_says_where_to_look_but_not_in_a_trial(visit, visit_with, s
     assert "Junk folder" in visit(ANN).text(prize)
     assert "Junk folder" not in visit(ANN).text(address_of(settings, "Minutes"))
     assert "Junk folder" not in visit_with(trial, ANN).text(prize)
+    set_choices(ANN, Choices(tag_only=True), settings)
+    record(settings, (mail("spam", 200, "Marked"), ANN))
+    assert "left in the inbox" in visit(ANN).text(address_of(settings, "Marked"))

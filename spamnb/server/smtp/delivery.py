@@ -166,7 +166,7 @@ class Delivery:
     def _conclude(self, copy: Judgement | None, answers: list[Reply]) -> None:
         best = next((answer for answer in answers if answer.ok), answers[0])
         summary = " | ".join(dict.fromkeys(map(str, answers)))
-        record(self.session, self.message, copy, best.outcome, summary)
+        record(self.session, self.message, copy, best.outcome, summary, answers=answers)
         # After anything but success, the next hop may still be in the transaction.
         if not best.ok:
             self.link.hang_up()

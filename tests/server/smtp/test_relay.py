@@ -1,5 +1,6 @@
 """The next hop's side: what it is sent, and what clients are told when it fails."""
 
+import json
 import socket
 import stat
 
@@ -23,6 +24,24 @@ def test_lmtp_to_lmtp_over_unix_sockets_gives_each_recipient_its_reply(serve, ma
     replies = [client.say(NOTE + b"."), client.reply(), client.reply()]
     assert replies == [b"452 full", b"250 saved", b"550 no"]
     assert client.codes(b"QUIT") == [221]
+
+
+def test_the_history_has_what_became_of_each_recipients_copy(serve, make_hop, spamnb, tmp_path):
+    hop = make_hop(tmp_path / "out", lmtp=True)
+    hop.script = {b".": b"452 full\r\n250 saved\r\n550 no\r\n"}
+    serve("--listen", f"lmtp+unix://{tmp_path}/in", "--forward", hop.address, "--history-days", 1)
+    Client(tmp_path / "in", b"LHLO").send(NOTE, b"a", b"b", b"c")
+
+    def fates():
+        entries = list(map(json.loads, spamnb("history", "--json").stdout.splitlines()))
+        names = "recipients", "outcome", "refused_by", "reply"
+        return len(entries) == 3 and sorted([each[name] for name in names] for each in entries)
+
+    assert wait_for(fates) == [
+        [["a@example.net"], "deferred", None, "452 full"],
+        [["b@example.net"], "accepted", None, None],
+        [["c@example.net"], "refused", "next hop", "550 no"],
+    ]
 
 
 def test_replies_given_before_an_lmtp_server_fails_still_hold(serve, make_hop):
