@@ -7,7 +7,7 @@ first needs it, and does no I/O at all after `warm_up` or `refresh`.
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -240,12 +240,22 @@ class Judge:
             delimiter = settings.recipient_delimiter
             return site.directory().find(address, settings.domain, delimiter, site.is_set_up)
 
-        return [
-            find(each)._replace(address=find(aliases[each]).address)
-            if each in aliases
-            else find(each)
-            for each in envelope.recipients
-        ]
+        def through_alias(recipient: str) -> Addressee:
+            found = find(recipient)
+            alias = find(aliases[recipient]).address if recipient in aliases else found.address
+            # What a colleague passes on does not bring her rules along.
+            return found if alias in site.directory().accounts else found._replace(address=alias)
+
+        return list(map(through_alias, envelope.recipients))
+
+    def with_aliases(self, envelope: Envelope, named: Iterable[str]) -> Envelope:
+        """For addresses that a sender can have written. Each counts only for its known readers."""
+        if not (found := self.addressees(Envelope(recipients=tuple(named)))):
+            return envelope
+        aliases = {reader: each.address for each in found for reader in each.readers}
+        people = zip(envelope.recipients, self.addressees(envelope), strict=True)
+        expanded = ((each, aliases[who.address]) for each, who in people if who.address in aliases)
+        return envelope._replace(expanded=tuple(expanded))
 
     def note_sent(self, evidence: Evidence, envelope: Envelope) -> None:
         """Keep in mind whom an authenticated user wrote to, until `save_sent` stores it."""
@@ -317,7 +327,7 @@ class Judge:
     def _decide(self, case: Case, user: str, address: str = "") -> Result:
         """`address` is the one under which the message came for them."""
         profile = self.site.profile(user)
-        if address not in ("", user) and address not in self.site.directory().accounts:
+        if address not in ("", user):
             alias = self.site.profile(address)
             thresholds = profile.thresholds or alias.thresholds
             profile = profile._replace(thresholds=thresholds, alias_rules=alias.rules)

@@ -100,8 +100,8 @@ def write(
 def _row(person: str, junked: Junked, settings: Settings) -> Row:
     entry, at = junked.entry, time.localtime(junked.entry.time)
     arrival = time.strftime(f"%a {at.tm_mday} %b, %H:%M", at)
-    if person not in map(str.lower, entry.addresses):
-        arrival += f", to {inert_address(entry.addresses[0], LONGEST_ADDRESS)}"
+    if person not in map(str.lower, named := entry.aliases or entry.addresses):
+        arrival += f", to {inert_address(named[0], LONGEST_ADDRESS)}"
     notes = junked.move and _MOVED[junked.move.cause], _NOTES.get(junked.ruling)
     return Row(
         inert(entry.subject, LONGEST_SUBJECT) or "(no subject)",

@@ -41,6 +41,8 @@ class Recipient(NamedTuple):
     person: str
     own: Decision | None = None
     """What they would have got alone, if that differs from what their shared copy got."""
+    alias: str = ""
+    """The alias in whose place the mail server had put `address`."""
 
 
 class Entry(NamedTuple):
@@ -87,9 +89,15 @@ class Entry(NamedTuple):
         """The envelope's recipients. In `recipients`, an alias stands once for each reader."""
         return list(dict.fromkeys(each.address for each in self.recipients))
 
+    @property
+    def aliases(self) -> list[str]:
+        return list(dict.fromkeys(each.alias for each in self.recipients if each.alias))
+
     def seen_by(self, person: str) -> "Entry | None":
         """Their part of it, which tells nothing of other recipients or of their rules."""
-        theirs = [each for each in self.recipients if each.person == person]
+        theirs = [
+            each for each in self.recipients if person and person in (each.person, each.alias)
+        ]
         if not theirs:
             return None
         decision = theirs[0].own or self.decision
@@ -109,7 +117,7 @@ def to_row(entry: Entry, lesson: bytes) -> Row:
         whole(entry.message_id, *entry.queue_ids),
         searchable(f"{entry.author_name} <{entry.author}> <{entry.sender or ''}>"),
         searchable(entry.subject),
-        whole(*[each.person for each in entry.recipients]),
+        whole(*[name for each in entry.recipients for name in (each.person, each.alias) if name]),
         whole(entry.decision.verdict),
     )
     return Row(entry.number, _to_json(entry[1:]).encode(), lesson, texts)
@@ -119,7 +127,8 @@ def from_stored(number: int, data: bytes) -> Entry:
     """Raises ValueError or TypeError if the bytes are no entry."""
     decision, recipients, message_id, queue_ids, *rest = json.loads(data.decode())
     people = tuple(
-        Recipient(address, person, own and _decision(*own)) for address, person, own in recipients
+        Recipient(address, person, own and _decision(*own), *alias)
+        for address, person, own, *alias in recipients
     )
     return Entry(number, _decision(*decision), people, message_id, tuple(queue_ids), *rest)
 

@@ -229,7 +229,7 @@ class PullBack:
 def _beyond_doubt(wave: Sequence[Entry], reports: dict[str, set[str]]) -> Sequence[Entry]:
     """Whoever wrote first may be a customer, and all the rest a colleague's copies of that."""
     first = [entry for entry in wave if entry.author == wave[0].author]
-    addresses = {each.address.lower() for entry in first for each in entry.recipients}
+    addresses = {each.alias or each.address.lower() for entry in first for each in entry.recipients}
     reporters = {name for entry in first for name in reports.get(entry.fingerprint, ())}
     if len(reporters) > 1 or NO_ACCOUNT in reporters:
         return wave

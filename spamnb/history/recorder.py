@@ -26,6 +26,7 @@ from spamnb.mail.edits import header_end
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head, read_head
 from spamnb.mail.other_filters import other_verdict
+from spamnb.policy.directory import Addressee
 from spamnb.policy.headers import should_reject
 from spamnb.policy.result import Result
 from spamnb.reading.read import read, shown_field
@@ -106,9 +107,11 @@ def _decisions(
     """That of the copy, and a recipient for each person behind each address."""
     envelope, shared = event.envelope, Decision.of(event.result)
     if judge:
-        people = [each.readers for each in judge.addressees(envelope)]
+        found = judge.addressees(envelope)
     else:
-        people = [(person(each, settings.domain),) for each in envelope.recipients]
+        names = (person(each, settings.domain) for each in envelope.recipients)
+        found = [Addressee(name, (name,), (name,)) for name in names]
+    people = [each.readers for each in found]
     alone = [dict.fromkeys(names, event.result) for names in people]
     if judge and evidence and sum(map(len, people)) > 1:
         alone = judge.decide_alone(evidence, envelope)
@@ -116,12 +119,12 @@ def _decisions(
         if shared.rule and shared.rule[2] == "own":
             shared = shared._replace(rule=None)
     recipients = []
-    for address, results in dict(zip(envelope.recipients, alone, strict=True)).items():
+    by_address = dict(zip(envelope.recipients, zip(found, alone, strict=True), strict=True))
+    for address, (addressee, results) in by_address.items():
+        alias = "" if addressee.address in results else _kept(addressee.address)
         for name, result in results.items():
-            own = Decision.of(result)
-            recipients.append(
-                Recipient(_kept(address), _kept(name), None if own == shared else own)
-            )
+            own = None if (decision := Decision.of(result)) == shared else decision
+            recipients.append(Recipient(_kept(address), _kept(name), own, alias))
     return shared, tuple(recipients)
 
 

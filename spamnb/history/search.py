@@ -241,7 +241,7 @@ def _others(
     # An alias stands among its own readers.
     people = Counter(each.address for each in others)
     return tuple(
-        each
+        each._replace(alias="") if each.alias == name else each
         for each in others
         if each.address not in theirs or people[each.address] > 1 or each.person in accounts
     )

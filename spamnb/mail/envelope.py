@@ -21,7 +21,7 @@ class Envelope(NamedTuple):
     anonymous: bool = False
     """The mail server says that the client did not authenticate, as it does to a milter."""
     expanded: tuple[tuple[str, str], ...] = ()
-    """Recipients that the mail server put in place of an alias, each with that alias (ORCPT)."""
+    """Recipients that the mail server put in place of an alias, each with that alias."""
 
 
 def make_envelope(

@@ -68,14 +68,12 @@ class Arrival(NamedTuple):
             return f"{name}@{settings.domain[0]}" if is_account else address
 
         recipients = tuple(map(mailbox, envelope.recipients))
-        envelope = envelope._replace(recipients=recipients, client=self.client, helo=self.helo)
+        envelope = envelope._replace(
+            recipients=recipients, client=self.client, helo=self.helo, expanded=()
+        )
         if self.sole:
             return envelope._replace(expanded=tuple((each, self.sole) for each in recipients))
-        named = judge.addressees(Envelope(recipients=self.named))
-        aliases = {reader: each.address for each in named for reader in each.readers}
-        people = zip(recipients, judge.addressees(envelope), strict=True)
-        expanded = ((each, aliases[who.address]) for each, who in people if who.address in aliases)
-        return envelope._replace(expanded=tuple(expanded))
+        return judge.with_aliases(envelope, self.named)
 
 
 def read_arrival(message: bytes, settings: Settings) -> Arrival | None:

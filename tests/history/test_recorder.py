@@ -44,7 +44,7 @@ def test_an_entry_holds_the_envelope_the_header_and_the_verdict(settings):
     assert (entry.author, entry.author_name) == ("zoe@example.org", "Zoë")
     assert (entry.subject, entry.message_id) == ("Grüße aus Bonn", "One@example.org")
     assert entry.queue_ids == ("9Zq2", "4Xk1")
-    assert entry.recipients == (("Ann+news@example.net", ANN, None),)
+    assert entry.recipients == (("Ann+news@example.net", ANN, None, ""),)
     assert (entry.sender, entry.client) == ("bounces@lists.example", "192.0.2.1")
     assert (entry.decision.verdict, entry.outcome, entry.model) == ("spam", "accepted", "trained")
     result = Judge(settings).judge(message, Envelope())

@@ -64,7 +64,7 @@ def test_a_user_sees_nothing_of_the_other_recipients_or_their_rules(settings):
     shared, private = record(settings, (HAM, BO), (SPAM, ANN, BO))
     assert shared.decision.verdict == "ham"
     [seen] = History(settings, ANN).search(Query())
-    assert seen.recipients == ((ANN, ANN, None),)
+    assert seen.recipients == ((ANN, ANN, None, ""),)
     assert (seen.decision.verdict, seen.decision.reason) == ("ham", SHARED_COPY)
     assert "allow" not in repr(seen) and BO not in repr(seen)
     assert "allow" in repr(History(settings, BO).entry(shared.number))
@@ -132,7 +132,7 @@ def test_erasing_a_person_leaves_others_their_mail(settings):
     record(settings, (HAM, ANN), (SPAM, "Ann+x@example.net", BO), (HAM, BO))
     assert History(settings).erase("ann") == 2
     left = list(History(settings).search(Query()))
-    assert [each.recipients for each in left] == [((BO, BO, None),)] * 2
+    assert [each.recipients for each in left] == [((BO, BO, None, ""),)] * 2
     assert list(History(settings, BO).search(Query())) == left
     History(settings).teach(left[1].number, "spam")
     if "://" not in settings.model:

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from spamnb.filter import Judge
+from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import read_head
 from spamnb.mail.received import delivered_for
 from spamnb.policy.directory import MOST_ALIASES, Directory, Tie, Usage, uses_in
@@ -156,6 +158,12 @@ def test_what_was_set_for_an_alias_holds_for_its_mail_alone_on_every_route(site)
     assert site.ruling(SPAM, ADA, expanded=((ADA, INFO),)) == "spam block-rule"
     set_thresholds(INFO, OwnThresholds(900), site.settings)
     assert site.result(SPAM, BO, expanded=((BO, INFO),)).spam_score == 900
+
+
+def test_an_alias_that_a_sender_names_counts_only_for_its_readers(site):
+    deliver(site, ADA)
+    envelope = Judge(site.settings).with_aliases(Envelope(recipients=(ADA, BO)), [INFO])
+    assert envelope.expanded == ((ADA, INFO),)
 
 
 def test_a_colleagues_rules_do_not_follow_the_mail_that_she_passes_on(site):

@@ -21,14 +21,14 @@ MARKED = (
 )
 
 
-def history_of(site, recipient):
-    """How many entries alice sees once a message for this address has been recorded."""
-    judge, envelope = Judge(site.settings), Envelope(recipients=(recipient,))
+def history_of(site, recipient, *expanded, user=ALICE):
+    """The addresses in the entries that a user sees, after one more for this recipient."""
+    judge, envelope = Judge(site.settings), Envelope(recipients=(recipient,), expanded=expanded)
     [(result, evidence, *_)] = judge.judge_all([HAM], envelope)
     recorder = Recorder(site.settings, judge, print)
     recorder.record(HAM, evidence, envelope, result, via="milter", outcome="accepted")
     assert recorder.close(30)
-    return [entry.addresses for entry in History(site.settings, ALICE).search(Query())]
+    return [entry.addresses for entry in History(site.settings, user).search(Query())]
 
 
 def test_deliveries_show_an_alias_whose_mail_is_then_in_her_history(site):
@@ -42,6 +42,14 @@ def test_deliveries_show_an_alias_whose_mail_is_then_in_her_history(site):
     assert history_of(site, "sales@firm.example") == []
     assert history_of(site, "chief@firm.example") == []
     assert history_of(site, INFO) == [[INFO]]
+
+
+def test_mail_to_an_expanded_alias_is_found_under_it_but_not_under_a_colleague(site):
+    site.settings = replace(site.settings, domain=("firm.example",), history_days=1)
+    site.train()
+    bo = "bo@firm.example"
+    assert history_of(site, bo, (bo, INFO), user=INFO) == [[bo]]
+    assert history_of(site, bo, (bo, ALICE)) == []
 
 
 def test_marked_spam_that_pop3_has_read_is_no_good_mail_and_no_rescue(site):

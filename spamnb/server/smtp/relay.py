@@ -106,8 +106,9 @@ class Relay:
         if session.service.config.allows_everyone and peer != "unix" and ip_address(peer).is_global:
             transaction.said |= {"client": peer.encode(), "helo": self._hello_name or b""}
         session.fill_envelope(transaction.said, map(path_of, transaction.recipients))
-        expanded = tuple(filter(None, map(original_of, transaction.recipients)))
-        session.envelope = session.envelope._replace(expanded=expanded)
+        # Postfix passes on an ORCPT that the sender wrote.
+        named = [each[1] for each in map(original_of, transaction.recipients) if each]
+        session.envelope = session.service.config.judge.with_aliases(session.envelope, named)
         answers = await Delivery(session, self._link, transaction, message).run(limit, tell)
         self._link.end_transaction()
         self._forget_transaction()
