@@ -45,6 +45,7 @@ def config_file(
     if present:
         load_settings({}, path)
     chosen = _delimiter(postfix) | ({} if present and record else _choose(postfix, accounts))
+    chosen |= {} if trial else {"pull_back": True}
     theirs = _values_in(present) if present else {}
     values = {name: value for name, value in chosen.items() if name not in theirs}
     if trial != bool(present and record and record.trial):

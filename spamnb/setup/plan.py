@@ -120,7 +120,7 @@ def plan_setup(
     hooked, notes = _how_to_learn(accounts, settings)
     roots = accounts.roots if accounts.are_readable else []
 
-    ours = {path: file} | units.unit_files(paths, roots)
+    ours = {path: file} | units.unit_files(paths, roots, trial)
     ours |= sieve.learn_files(site, paths) if hooked else {}
     ours |= {} if trial else sieve.junk_files(site, settings.header_prefix)
     lmtp_port = None

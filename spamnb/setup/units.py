@@ -25,14 +25,17 @@ from spamnb.setup.system import (
 
 FOLDER = Path("/etc/systemd/system")
 FILTER, WATCH, WEB = (FOLDER / f"spamnb{name}.service" for name in ("", "-watch", "-web"))
-ALL = (FILTER, WATCH, WEB)
+MOVE = FOLDER / "spamnb-move.service"
+ALL = (FILTER, MOVE, WATCH, WEB)
 _STOP_SECONDS = _START_SECONDS = 90
 _SUPERVISOR_SECONDS = 2
 
 
-def unit_files(paths: Mapping[str, object], watched: Sequence[str]) -> dict[Path, File]:
+def unit_files(
+    paths: Mapping[str, object], watched: Sequence[str], trial: bool
+) -> dict[Path, File]:
     """`paths` maps the usual places of the program and its config to this host's."""
-    units = [FILTER]
+    units = [FILTER] if trial else [FILTER, MOVE]
     if watched:
         units.append(WATCH)
     if all(map(find_spec, ("spamnb.web", "flask", "waitress"))):
@@ -88,10 +91,10 @@ def restart_filter(port: int) -> None:
         log = os.open(os.devnull, os.O_WRONLY)
     with open(log, "wb") as output:
         signal_filter(signal.SIGTERM)
-        if not _soon(lambda: set(old).isdisjoint(started_by_hand()), _STOP_SECONDS):
+        if not soon(lambda: set(old).isdisjoint(started_by_hand()), _STOP_SECONDS):
             raise StepError(f"`spamnb serve` did not stop within {_STOP_SECONDS} s")
         # Another supervisor than systemd starts it again by itself.
-        if not _soon(started_by_hand, _SUPERVISOR_SECONDS):
+        if not soon(started_by_hand, _SUPERVISOR_SECONDS):
             subprocess.run(
                 ["setsid", "sh", "-c", start_command(FILTER) or ""],
                 stdin=subprocess.DEVNULL,
@@ -100,7 +103,7 @@ def restart_filter(port: int) -> None:
                 env=environment(),
                 cwd="/",
             )
-    if not _soon(lambda: _is_open(port), _START_SECONDS):
+    if not soon(lambda: _is_open(port), _START_SECONDS):
         raise StepError(f"`spamnb serve` did not open port {port} within {_START_SECONDS} s")
 
 
@@ -109,7 +112,7 @@ def _is_open(port: int) -> bool:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _soon(holds: Callable[[], object], seconds: float) -> bool:
+def soon(holds: Callable[[], object], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not (held := holds()) and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -124,6 +127,9 @@ def start_command(unit: Path) -> str | None:
     if has_systemd():
         return f"systemctl restart {unit.stem}"
     words = [f"setpriv --reuid={ACCOUNT} --regid={ACCOUNT} --init-groups --reset-env"]
+    if not value_in(text, "User"):
+        kept = value_in(text, "CapabilityBoundingSet").lower().replace("cap_", "+").split()
+        words = [f"setpriv --no-new-privs --reset-env --bounding-set=-all,{','.join(kept)}"]
     if capability := value_in(text, "AmbientCapabilities").lower().removeprefix("cap_"):
         words.append(f"--inh-caps=+{capability} --ambient-caps=+{capability}")
     words.append(_command_in(text))

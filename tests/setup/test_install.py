@@ -21,7 +21,8 @@ def test_the_services_run_whenever_postfix_asks_them(host):
     calls = [line.split() for line in host.path("/tmp/systemctl").read_text().splitlines()]
     verbs = ["daemon-reload", "enable", "restart", "disable", "daemon-reload"]
     assert [(call[0], call[-1]) for call in calls] == [(verb, "0") for verb in verbs]
-    assert calls[2][1:-1] == calls[3][2:-1] == ["spamnb.service", "spamnb-watch.service"]
+    names = ["spamnb.service", "spamnb-move.service", "spamnb-watch.service"]
+    assert calls[2][1:-1] == calls[3][2:-1] == names
 
 
 @pytest.mark.parametrize(

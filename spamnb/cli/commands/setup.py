@@ -217,5 +217,9 @@ def _finish(plan: "SetupPlan") -> None:
         for command in filter(None, map(units.start_command, units.ALL)):
             say(f"  {command}")
         say("Then run: spamnb doctor")
+    elif not has_systemd() and failed == {"mover"}:
+        say()
+        say("There is no systemd here. Start the mover now and at each boot, with this command.")
+        say(f"  {units.start_command(units.MOVE)}")
     elif failed:
         sys.exit(1)
