@@ -44,7 +44,8 @@ def config_file(
     present = file_at(path)
     if present:
         load_settings({}, path)
-    chosen = _delimiter(postfix) | ({} if present and record else _choose(postfix, accounts))
+    chosen = _delimiter(postfix) | _mail_server(postfix)
+    chosen |= {} if present and record else _choose(postfix, accounts)
     chosen |= {} if trial else {"pull_back": True}
     theirs = _values_in(present) if present else {}
     values = {name: value for name, value in chosen.items() if name not in theirs}
@@ -110,6 +111,14 @@ def _delimiter(postfix: Postfix) -> dict[str, object]:
     with suppress(ValueError):
         return {name: DECLARED[name].kind.parse(postfix.value(name))}
     return {}
+
+
+def _mail_server(postfix: Postfix) -> dict[str, object]:
+    """Postfix's port 25, if it listens on loopback."""
+    interfaces = set(re.split(r"[\s,]+", postfix.value("inet_interfaces")))
+    is_on_loopback = interfaces & {"all", "loopback-only", "localhost", "127.0.0.1"}
+    host = "[::1]" if postfix.value("inet_protocols") == "ipv6" else "127.0.0.1"
+    return {"mail_server": f"{host}:25"} if is_on_loopback else {}
 
 
 def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:

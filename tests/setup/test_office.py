@@ -1,12 +1,14 @@
 """The promises about each person, on a site that `setup` made, with each Dovecot."""
 
 import re
+import smtplib
 
 import pytest
 
 from rig.support import wait_for
 from tests.deploy.dovecot import PASSWORD
 from tests.deploy.postfix import DOMAIN, STRANGER
+from tests.server.milter.test_outgoing import SPAM
 from tests.setup.host import RELEASES
 from tests.setup.office import Office, at_work, fresh, identifier_of
 
@@ -131,3 +133,31 @@ def test_a_shared_copy_stays_in_the_inbox_of_those_whom_it_names(office):
     spam = marks.encode() + fresh("spam")
     office.run(f"sendmail Gina+news@{DOMAIN} bob@{DOMAIN}", stdin=spam.decode())
     assert office.folders(spam, "gina", "bob") == ["INBOX", "Junk"]
+
+
+def test_outgoing_mail_carries_nothing_of_ours(office):
+    office.send(b"X-Spam-Flag: YES\r\n" + fresh("ham"), "customer@example.com", user="carol")
+    [copy] = office.sent_outside("customer@example.com")
+    assert not re.search(rb"(?im)^(x-spam|authentication-results)", copy)
+
+
+def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
+    office.append("/etc/postfix/virtual", f"postmaster@{DOMAIN} archive@{DOMAIN}\n")
+    office.run("postfix reload")
+    office.send(SPAM, "first@example.com", user="erin")
+    victims = [f"victim{number}@example.com" for number in range(100)]
+    for message, to in (SPAM, victims), (fresh("ham"), at_work("bob")):
+        with pytest.raises(smtplib.SMTPDataError, match=r"450.*Your account is stopped"):
+            office.send(message, to, user="erin")
+        office.run("sleep 1")
+    assert not office.sent_outside("victim*")
+    inbox = office.path(f"/var/vmail/{DOMAIN}/archive/Maildir")
+    [notice] = wait_for(lambda: [*inbox.glob("**/new/*")])
+    notice = notice.read_bytes()
+    assert f"Subject: erin@{DOMAIN} was stopped".encode() in notice
+    assert b"own-mail" in notice
+    for command in ("doctor", "report"):
+        assert f"erin@{DOMAIN} is stopped" in office.run(f"spamnb {command}", code=None)
+    office.run(f"spamnb user unlock erin@{DOMAIN} && sleep 1")
+    office.send(ham := fresh("ham"), at_work("bob"), user="erin")
+    assert office.folders(ham, "bob") == ["INBOX"]
