@@ -6,6 +6,8 @@ import subprocess
 import pytest
 
 from rig.support import SPAMNB, make_message
+from spamnb.history.moves import MOVED, Moves, new_move
+from spamnb.history.search import History, Query
 from spamnb.settings import Settings
 from tests.history.mail import ANN, BO, record, train
 
@@ -75,3 +77,13 @@ def test_the_report_fits_a_mail(spamnb, model):
     text = spamnb("report", *model).stdout
     assert "1  spam (50.0%)" in text and report["spam_senders"][0]["from"] in text
     assert text.count("\n") < 30 and max(map(len, text.splitlines())) <= 78
+
+
+def test_a_pull_back_shows_for_its_reader_alone(spamnb, model):
+    settings = Settings(model=model[1])
+    [entry] = History(settings, ANN).search(Query())
+    move = new_move(entry, ANN, "junk", "pull-back", {})._replace(result=MOVED)
+    Moves(settings).change([ANN], lambda known: known.update({move.key: move}))
+    assert [each["pulled_back"] for each in listed(spamnb, *model)] == [[], [ANN]]
+    assert "pulled back" in spamnb("history", *model).stdout
+    assert "pulled back" not in spamnb("history", *model, "--user", BO).stdout

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Container
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -77,9 +78,10 @@ def history(
     if limit is None and not as_json:
         limit = ROWS_IN_A_TABLE
     newest = islice(entries, min(limit, sys.maxsize) if limit else None)
+    pulled = _pulled_back(settings, user)
     if as_json:
         for entry in newest:
-            say_json(as_dict(entry))
+            say_json(as_dict(entry) | {"pulled_back": pulled.get(entry.number, [])})
         return
     shown = list(newest)
     if not shown:
@@ -89,7 +91,7 @@ def history(
         for entry, labels in _with_labels(journal, shown):
             _print_details(entry, labels, moves.get(entry.number, []), named=user is None)
     else:
-        _print_table(shown)
+        _print_table(shown, pulled)
     if next(entries, None):
         warn(f"these are the newest {limit:,}; --limit 0 shows all")
 
@@ -141,13 +143,25 @@ def _with_labels(journal: History, entries: list[Entry]) -> list[tuple[Entry, La
         return [(entry, Labels()) for entry in entries]
 
 
+def _pulled_back(settings: Settings, user: str | None) -> dict[int, list[str]]:
+    """For whom, by the number of the entry."""
+    people: dict[int, list[str]] = {}
+    try:
+        for move in Moves(settings, user).pulled_back():
+            people.setdefault(move.number, []).append(move.person)
+    except SpamnbError as error:
+        warn(f"warning: what was pulled back is left out: {error}")
+    return people
+
+
 def _hint(user: str | None, settings: Settings) -> str:
     bare = user and "@" not in user and not settings.domain
     return "; give --user a whole address, or set `domain`" if bare else ""
 
 
-def _print_table(entries: list[Entry]) -> None:
-    say_table([HEADINGS, *map(_cells, entries)], left=(0, 1, 3, 4, 5), narrow=_narrow)
+def _print_table(entries: list[Entry], pulled: Container[int]) -> None:
+    rows = (_cells(entry, entry.number in pulled) for entry in entries)
+    say_table([HEADINGS, *rows], left=(0, 1, 3, 4, 5), narrow=_narrow)
 
 
 def _narrow(widths: list[int]) -> None:
@@ -159,12 +173,12 @@ def _narrow(widths: list[int]) -> None:
         widths[5] = room - widths[3] - widths[4]
 
 
-def _cells(entry: Entry) -> tuple[str, ...]:
+def _cells(entry: Entry, is_pulled_back: bool) -> tuple[str, ...]:
     first, *others = entry.addresses or ["-"]
     score = entry.decision.score
     return (
         f"{datetime.fromtimestamp(entry.time):%b %d %H:%M}",
-        entry.decision.verdict,
+        "pulled back" if is_pulled_back else entry.decision.verdict,
         "-" if score is None else format_score(score),
         (entry.author or entry.sender or "-") + (entry.author_name and f" ({entry.author_name})"),
         f"{first} +{len(others)}" if others else first,
