@@ -65,6 +65,8 @@ class Changes:
     checkpoints: Mapping[str, bytes] = field(default_factory=dict)
     bulk: bool = False
     """End with a full fit."""
+    routine: bool = False
+    """As `bulk`, but it will be repeated, so a large model may leave the fit to a later run."""
     rebuild: bool = False
     """Drop all that was learned before."""
     refit: bool = False

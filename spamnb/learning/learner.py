@@ -4,7 +4,9 @@ Raises ModelError for a model that is missing or damaged, and TemporaryError for
 or cannot be written just now.
 """
 
+import time
 from collections import Counter, deque
+from dataclasses import replace
 from itertools import chain, compress
 from typing import cast, get_args
 
@@ -39,6 +41,11 @@ OVERTURNING_COUNTS = 4
 FLATLY_CONTRADICTED = 0.05
 # A correction to a full ledger expires a little extra, or each one would need a full fit.
 REFILLED_SHARE = 0.98
+# A routine run puts off the fit of a larger model, until a change has waited so long for it.
+QUICK_FIT_UP_TO = 10_000
+LONGEST_WAIT_FOR_A_FIT = 6 * 3600
+# The section with the time of the first change since the last full fit.
+WAITING_SINCE = "waiting_since"
 
 # The lesson that counted for a message, and the one that counts now.
 _Swap = tuple[Lesson | None, Lesson | None]
@@ -83,6 +90,9 @@ class Learner:
                 outcome.forgotten = max(model.lessons - len(edit.after), 0)
             outcome.overruled = edit.overruled()
             had = model.ham, model.spam
+            waiting_since = _waiting_since(stored, model)
+            if changes.routine and not _may_wait(model, changes, waiting_since):
+                changes = replace(changes, bulk=True)
             # An older format lacks some of what is derived from the lessons.
             outdated = stored.format < len(MODEL.steps) and bool(edit.put or edit.delete)
             model = self._follow(model, edit, changes, slipped or outdated)
@@ -94,7 +104,8 @@ class Learner:
             changed = outcome.full_fit or put or delete or erased
             if changed or checkpoints:
                 bursts.close(model, erased)
-                sections = to_sections(model) | bursts.sections() if changed else {}
+                waiting = {WAITING_SINCE: b"%d" % waiting_since if model.increments else b""}
+                sections = to_sections(model) | bursts.sections() | waiting if changed else {}
                 stored.commit(Update(edit.afresh, delete, put, checkpoints, sections))
         if erased:
             self._store.scrub()
@@ -160,6 +171,22 @@ class Learner:
             if changes.rebuild or changes.refit:
                 return Model()
             raise
+
+
+def _waiting_since(stored: View, model: Model) -> int:
+    """Now if nothing waits yet, and long ago if the time is not known."""
+    if not model.increments:
+        return int(time.time())
+    since = stored.sections([WAITING_SINCE]).get(WAITING_SINCE, b"")
+    return int(since) if since.isdigit() else 0
+
+
+def _may_wait(model: Model, changes: Changes, since: int) -> bool:
+    return (
+        model.lessons > QUICK_FIT_UP_TO
+        and len(changes.learn) + len(changes.deleted) <= FEW_MESSAGES
+        and abs(time.time() - since) < LONGEST_WAIT_FOR_A_FIT
+    )
 
 
 def _swaps(old_lessons: list[Lesson], new_lessons: list[Lesson]) -> list[_Swap]:

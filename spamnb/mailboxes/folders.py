@@ -118,6 +118,10 @@ class Maildir(FileFolder):
                 answered="R" in (flags or ""),
             )
 
+    def summary(self, lines: Iterable[str]) -> bytes:
+        """While this stays the same, so do the entries."""
+        return os.fsencode("\0".join([ascii(self._keywords()), *lines]))
+
     def passage(self, earlier: Sequence[int]) -> Passage | None:
         """By Dovecot's list, whose header may lag behind the lines that were appended to it."""
         data = peek(f"{self.location}/dovecot-uidlist", _UID_LIST_SIZE)

@@ -104,7 +104,9 @@ class FolderState:
     stamp: list[object] = field(default_factory=list)
     """While this holds, only what has changed in the folder needs a look."""
     counts: dict[str, list[int]] = field(default_factory=dict)
-    """For an mbox: the messages and the unseen ones, by folder or Gmail label."""
+    """If it may be passed over: the messages and the unseen ones, by folder or Gmail label."""
+    listing: str = ""
+    """For a Maildir in which nothing is left to read: the key of its files' names."""
 
     def leave_out(self, key: str, folder_name: str) -> None:
         self.unseen.add(key)
@@ -169,8 +171,8 @@ class Checkpoint:
         self.unread, self.missing = stored.get("unread", []), stored.get("missing", {})
         if stored["version"] == self._version:
             self.folders = {
-                location: FolderState(dict(taught), set(unseen), stamp, counts)
-                for location, taught, unseen, stamp, counts in stored["places"]
+                location: FolderState(dict(taught), set(unseen), *rest)
+                for location, taught, unseen, *rest in stored["places"]
             }
 
     def dump(self) -> bytes:
@@ -181,6 +183,7 @@ class Checkpoint:
                 sorted(state.unseen),
                 state.stamp,
                 state.counts,
+                state.listing,
             ]
             for location, state in sorted(self.folders.items())
         ]

@@ -1,7 +1,7 @@
 """Goes through one account: which of its messages teach what, and which were read before."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -19,6 +19,7 @@ from spamnb.mailboxes.base import (
     Unlisted,
     Windowed,
 )
+from spamnb.mailboxes.folders import Maildir
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.mailboxes.sources import is_gone
 from spamnb.policy.correspondents import Sent, sent_mail
@@ -186,8 +187,12 @@ class Scan:
         stamp = folder.stamp() if folder.exact_stamp else []
         state = FolderState(stamp=[*stamp, settings.max_size, *settings.junk_folder])
         lines, role = None, self._role(folder.name)
-        if earlier.stamp == state.stamp:
-            if folder.exact_stamp or change == ListingChange():
+        holds = earlier.stamp == state.stamp
+        if isinstance(folder, Maildir) and not (holds and change):
+            lines, state.listing = _listed(folder, role)
+        if holds:
+            is_same = state.listing and state.listing == earlier.listing
+            if is_same or folder.exact_stamp or change == ListingChange():
                 return Fetched((), iter(()))
             if change:
                 gone = {entry_key(role, entry) for entry in folder.entries(change.gone)}
@@ -204,6 +209,7 @@ class Scan:
 
     def _note_skip(self, folder: Folder, skipped: Skipped) -> None:
         location, role = folder.location, self._role(folder.name)
+        self.checkpoint.folders[location].listing = ""
         if isinstance(skipped, Unlisted):
             self._unlisted[location] = role, skipped
         if isinstance(skipped, Unlisted | Unfetched) and not isinstance(skipped, Windowed):
@@ -224,8 +230,11 @@ class Scan:
             state.taught[key] = earlier.taught[key]
         elif key in earlier.unseen and entry.seen is False:
             state.leave_out(key, name)
-        else:
-            return bool(key)
+        elif key:
+            if entry.seen is None:
+                # Its flags are in its header, and may change under the same name.
+                state.listing = ""
+            return True
         return False
 
     def _add_counts(self, folder: Folder) -> None:
@@ -233,7 +242,7 @@ class Scan:
         for name, (messages, unseen) in (state.counts or {folder.name: [0, 0]}).items():
             self._counts_of(name).messages += messages
             self._counts_of(name).unseen += unseen
-        if not folder.exact_stamp:
+        if not (folder.exact_stamp or state.listing):
             state.counts = {}
 
     def _folder_of(self, entry: FolderEntry, folder: Folder) -> str:
@@ -269,6 +278,13 @@ class Scan:
         self._counts_of(name).new += 1
         self.origins[message.source] = state, key, name
         return lesson
+
+
+def _listed(folder: Maildir, role: Role) -> tuple[Sequence[str] | None, str]:
+    """Its listing with the key of that, unless there are gaps."""
+    gaps: list[Skipped] = []
+    lines = folder.listing(gaps.append)
+    return (None, "") if gaps else (lines, key_of(role.name.encode(), folder.summary(lines)))
 
 
 def _role_in(account: Account, settings: Settings, folder_name: str) -> Role:

@@ -104,7 +104,8 @@ class Trainer:
         )
         plan = self._read(accounts, changes, named)
         changes = plan.changes
-        changes.bulk |= ham.bulk or spam.bulk or bool(accounts) or not options.names_mail
+        changes.bulk |= ham.bulk or spam.bulk or not options.names_mail
+        changes.routine = bool(accounts)
         if changes.rebuild and not changes.learn:
             raise InputError("--rebuild found no mail to learn from, so the model stays as it is")
         changes.refit = options.rebuild and not options.names_mail

@@ -31,6 +31,8 @@ POLL_SECONDS = 0.5
 IMAP_POLL_SECONDS = 2.0
 # What a server held back changes no status when it can be had again.
 IMAP_RECHECK_SECONDS = 600.0
+# While no known folder changes, the disk is searched for new ones only so often.
+SEARCH_SECONDS = 10.0
 RETRY_SECONDS = 1.0
 LONGEST_WAIT_FOR_THE_MODEL = 2.0
 LONGEST_WAIT_FOR_A_SERVER = 60.0
@@ -95,14 +97,21 @@ class Follower:
         self._trainer = trainer
         self._report = report
         self._looks: dict[str, _Look] = {}
-        self._rechecked = time.monotonic()
+        self._at_rest: list[Folder] = []
+        """All the folders, if they lie on a disk and the last search found no change."""
+        self._searched = self._rechecked = time.monotonic()
         self.changed_accounts()
 
     def changed_accounts(self) -> list[Account]:
         started = time.monotonic()
+        knows_all = self._at_rest and started - self._searched < SEARCH_SECONDS
+        if knows_all and not any(map(self.has_changed, self._at_rest)):
+            return []
         accounts = self._trainer.accounts()
-        stamps = {each.location: each.stamp() for account in accounts for each in account.folders}
-        shortest = IMAP_POLL_SECONDS if any(map(is_imap_url, stamps)) else POLL_SECONDS
+        folders = [each for account in accounts for each in account.folders]
+        stamps = {each.location: each.stamp() for each in folders}
+        has_server = any(map(is_imap_url, stamps))
+        shortest = IMAP_POLL_SECONDS if has_server else POLL_SECONDS
         self.pause = max(shortest, (time.monotonic() - started) / _POLLING_SHARE)
         if started - self._rechecked >= IMAP_RECHECK_SECONDS:
             self._rechecked = started
@@ -116,7 +125,8 @@ class Follower:
                     changes[folder.location] = change
             if any(changes.get(folder.location) != ListingChange() for folder in account.folders):
                 changed.append(account._replace(changes=changes))
-        self._looks = looks
+        self._looks, self._searched = looks, started
+        self._at_rest = [] if has_server or changed else folders
         return changed
 
     def has_changed(self, folder: Folder) -> bool:

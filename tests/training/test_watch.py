@@ -1,3 +1,4 @@
+import math
 import os
 import time
 
@@ -12,7 +13,7 @@ from spamnb.settings import Settings
 from spamnb.training import watch as following
 from spamnb.training.observer import Observer
 from tests.mailboxes.stored import messages
-from tests.training.site import HAM, SPAM
+from tests.training.site import HAM, OTHER_HAM, SPAM
 
 
 @pytest.fixture
@@ -36,6 +37,24 @@ def test_a_flag_that_teaches_nothing_costs_no_scan(site, look):
     assert look() is None
     site.move("new/1", "cur/1:2,F")
     assert look() is None
+
+
+def test_a_site_at_rest_is_searched_for_new_folders_only_now_and_then(site, look, monkeypatch):
+    monkeypatch.setattr("spamnb.mailboxes.folders._folder_stamp", os.listdir)
+    monkeypatch.setattr(following, "SEARCH_SECONDS", math.inf)
+    assert look() is None
+    make_maildir(site.maildir / ".Lists", [OTHER_HAM])
+    assert look() is None
+    monkeypatch.setattr(following, "SEARCH_SECONDS", 0)
+    assert look() == ["ham"]
+
+
+def test_a_move_into_a_new_folder_is_found_at_once(site, look, monkeypatch):
+    monkeypatch.setattr(following, "SEARCH_SECONDS", math.inf)
+    assert look() is None
+    make_maildir(site.maildir / ".Spam")
+    site.move("new/1", ".Spam/cur/1:2,S")
+    assert look() == ["spam"]
 
 
 def test_only_the_changed_files_are_looked_at(site, look, monkeypatch):

@@ -104,6 +104,8 @@ def train(
             with reporter:
                 reporter.working("Fitting the model")
                 plan.changes.may_wipe = agreed
+                # With --watch, no later run would make up for a fit that is put off.
+                plan.changes.bulk |= watch
                 return trainer.apply(plan)
 
         if not dry_run:
