@@ -26,7 +26,10 @@ from spamnb.setup.system import (
 FOLDER = Path("/etc/systemd/system")
 FILTER, WATCH, WEB = (FOLDER / f"spamnb{name}.service" for name in ("", "-watch", "-web"))
 MOVE = FOLDER / "spamnb-move.service"
-ALL = (FILTER, MOVE, WATCH, WEB)
+DIGEST, DIGEST_TIMER = (FOLDER / f"spamnb-digest.{kind}" for kind in ("service", "timer"))
+DAEMONS = (FILTER, MOVE, WATCH, WEB)
+ALL = (*DAEMONS, DIGEST, DIGEST_TIMER)
+CRON = Path("/etc/cron.d/spamnb-digest")
 _STOP_SECONDS = _START_SECONDS = 90
 _SUPERVISOR_SECONDS = 2
 

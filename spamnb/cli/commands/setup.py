@@ -49,7 +49,7 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
       sudo spamnb setup --undo
     """
     from spamnb.policy.site_data import Choices
-    from spamnb.setup import install, office
+    from spamnb.setup import digest, install, office
     from spamnb.setup.plan import plan_setup, plan_undo
     from spamnb.users import set_choices
 
@@ -82,6 +82,7 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
         return
     for user in tag_only:
         set_choices(user, Choices(tag_only=True), settings)
+    digest.prepare(settings, plan.record.trial)
     _finish(plan)
 
 
@@ -214,7 +215,7 @@ def _finish(plan: "SetupPlan") -> None:
         )
         if not plan.record.trial:
             say("Until the first one runs, Postfix asks senders to try again later.")
-        for command in filter(None, map(units.start_command, units.ALL)):
+        for command in filter(None, map(units.start_command, units.DAEMONS)):
             say(f"  {command}")
         say("Then run: spamnb doctor")
     elif not has_systemd() and failed == {"mover"}:
