@@ -5,8 +5,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO ?= .demo
 PORT ?= 10025
+DEB_FOLDER ?= .
 
-.PHONY: run test lint starter bench picture
+.PHONY: run test lint deb starter bench picture
 
 run: $(VENV)/.installed
 	@mkdir -p $(DEMO)/Maildir/cur $(DEMO)/Maildir/new $(DEMO)/Maildir/tmp
@@ -20,6 +21,9 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+deb:
+	@debian/build $(DEB_FOLDER)
 
 # CORPORA holds the unpacked corpora: see models/README.md.
 starter: $(VENV)/.installed

@@ -6,16 +6,17 @@ import signal
 import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from spamnb.errors import SpamnbError
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.server.config import Config
 from spamnb.settings import load_settings
-from spamnb.setup import dovecot, postfix, system, units
+from spamnb.setup import backup, dovecot, postfix, system, units
 from spamnb.setup.changes import RECORD, Change, File, file_at, put
 from spamnb.setup.plan import SetupPlan
-from spamnb.setup.recipes import recipe, value_in
+from spamnb.setup.recipes import USUAL_PROGRAM, recipe, value_in
 from spamnb.setup.system import ACCOUNT, STATE, StepError, run
 
 Report = Callable[[str], None]
@@ -29,8 +30,13 @@ def install(plan: SetupPlan, report: Report) -> None:
         plan.record.save()
         _make_account(steps)
         own, for_dovecot, for_postfix = _split(plan)
-        if own:
+        if restarts := bool(own or plan.takes_over):
             steps.on_failure(_sync_services)
+        if plan.outdated_model:
+            copy = backup.back_up(plan.outdated_model, version("spamnb"))
+            steps.on_failure(backup.restore_format, plan.outdated_model, copy)
+        if plan.takes_over:
+            _take_over(plan.program, steps)
         _stop(change.path for change in own if not change.after)
         steps.write(own)
         if not config.stat().st_mode & 0o004:
@@ -39,7 +45,9 @@ def install(plan: SetupPlan, report: Report) -> None:
             _make_model(plan, config, steps)
         # Without systemd, nothing else would show that the filter cannot start.
         Config.load(load_settings({}, config))
-        if own or not plan.record.finished:
+        if restarts or not plan.record.finished:
+            # No new daemon may write to the model once its old format is back.
+            steps.on_failure(_stop, units.ALL if plan.outdated_model else ())
             steps.on_failure(_stop, [change.path for change in own if not change.before])
             _sync_services()
         if plan.new_port:
@@ -50,6 +58,28 @@ def install(plan: SetupPlan, report: Report) -> None:
             postfix.flush()
         plan.record.finished = True
         plan.record.save()
+
+
+def renew(plan: SetupPlan, report: Report) -> None:
+    """Write a new release's files, and start the units that are new. The others are not touched."""
+    own, for_dovecot, _ = _split(plan)
+    with _Steps(report) as steps:
+        steps.on_failure(_put, RECORD, file_at(RECORD))
+        plan.record.save()
+        _change_dovecot(for_dovecot, steps)
+        if own and system.has_systemd():
+            steps.on_failure(run, "systemctl", "daemon-reload")
+        steps.write(own)
+        if own and system.has_systemd():
+            run("systemctl", "daemon-reload")
+            if new := [path for path, before, after in own if not before and _starts(after)]:
+                steps.on_failure(_stop, new)
+                run("systemctl", "enable", "--now", *(path.name for path in new))
+
+
+def _starts(unit: File | None) -> bool:
+    """Not so a timer's service, which is to run only at its time."""
+    return bool(unit and value_in(unit.text, "WantedBy"))
 
 
 def uninstall(plan: SetupPlan, report: Report) -> None:
@@ -120,6 +150,13 @@ def _split(plan: SetupPlan) -> tuple[list[Change], list[Change], list[Change]]:
     return own, [each for each in plan.changes if each not in own + for_postfix], for_postfix
 
 
+def _take_over(program: Path, steps: _Steps) -> None:
+    """A link, so that the site's own scripts and edited units also get the new program."""
+    usual = Path(USUAL_PROGRAM)
+    steps.on_failure(usual.replace(usual.with_suffix(".old")).replace, usual)
+    usual.symlink_to(program)
+
+
 def _make_account(steps: _Steps) -> None:
     if not system.account():
         has_group = system.succeeds("getent", "group", ACCOUNT)
@@ -154,7 +191,8 @@ def _change_dovecot(changes: list[Change], steps: _Steps) -> None:
         steps.on_failure(dovecot.reload)
         steps.on_failure(_compile, scripts)
         steps.write(changes)
-        dovecot.check()
+        if system.is_installed("doveconf"):
+            dovecot.check()
         _compile(scripts)
         dovecot.reload()
 
@@ -169,7 +207,8 @@ def _change_postfix(changes: list[Change], steps: _Steps) -> None:
     if changes:
         steps.on_failure(postfix.reload)
         steps.write(changes)
-        postfix.check()
+        if system.is_installed("postconf"):
+            postfix.check()
         postfix.reload()
 
 
@@ -185,6 +224,6 @@ def _sync_services() -> None:
         units.signal_filter(signal.SIGHUP)
     else:
         run("systemctl", "daemon-reload")
-        if names := [unit.name for unit in units.installed()]:
+        if names := [unit.name for unit in units.installed() if _starts(file_at(unit))]:
             run("systemctl", "enable", *names)
             run("systemctl", "restart", *names)

@@ -16,11 +16,11 @@ from spamnb.filter import open_lists
 from spamnb.mail.addresses import person
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.settings import SYSTEM_CONFIG, Settings
-from spamnb.setup import config, dns_lists, dovecot, route, sieve, system, units
+from spamnb.setup import backup, config, dns_lists, dovecot, route, sieve, system, units
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
 from spamnb.setup.postfix import Postfix
-from spamnb.setup.recipes import USUAL_MILTER_PORT, USUAL_PROGRAM, recipe
+from spamnb.setup.recipes import PACKAGED_PROGRAM, USUAL_MILTER_PORT, USUAL_PROGRAM, recipe
 from spamnb.setup.system import ACCOUNT, STATE, UnsureError
 
 _OTHER_FILTERS = re.compile(
@@ -57,7 +57,13 @@ def own_program() -> Path:
             f"a service cannot run {program}, so install spamnb in /opt with the system's Python",
             "Install the service",
         )
-    return Path(USUAL_PROGRAM) if Path(USUAL_PROGRAM).resolve() == program else program
+    is_linked = Path(USUAL_PROGRAM).resolve() == program != Path(PACKAGED_PROGRAM)
+    return Path(USUAL_PROGRAM) if is_linked else program
+
+
+def hides_package() -> bool:
+    """Whether another copy, which pip installed, comes first in the PATH."""
+    return os.path.exists(USUAL_PROGRAM) and os.path.realpath(USUAL_PROGRAM) != PACKAGED_PROGRAM
 
 
 def other_filter(postfix: Postfix, site: Dovecot) -> str | None:
@@ -88,6 +94,10 @@ class SetupPlan:
     """What else will be done, in words."""
     notes: list[str] = field(default_factory=list)
     offers_lists: bool = False
+    outdated_model: str | None = None
+    """One to back up, since this release will change its format."""
+    takes_over: bool = False
+    """Whether the package's program is to replace one that pip installed."""
     new_port: int | None = None
     """One that a filter which was started by hand must open, and so be restarted for."""
 
@@ -154,6 +164,7 @@ def plan_setup(
     if lmtp_port and system.is_free(lmtp_port) and units.started_by_hand():
         plan.new_port = lmtp_port
         plan.steps.append("Restart `spamnb serve`, so that it opens its LMTP listener.")
+    _plan_upgrade(plan, settings.model_location)
     if not (record or settings.dns_list or flags.get("dns_list")):
         plan.offers_lists = find_spec("dns") is not None
         plan.notes.append(f"{dns_lists.OFFER} {dns_lists.HOW_TO_CHOOSE}")
@@ -164,22 +175,38 @@ def plan_setup(
     return plan
 
 
+def _plan_upgrade(plan: SetupPlan, model: str) -> None:
+    if plan.program == Path(PACKAGED_PROGRAM) and hides_package():
+        plan.takes_over = True
+        plan.steps.append(
+            f"Rename {USUAL_PROGRAM} to spamnb.old, and put a link to {plan.program} in its place."
+        )
+    if (plan.changes or plan.takes_over) and backup.is_outdated(model):
+        plan.outdated_model = model
+        plan.steps.append(f"Back up the model in {backup.FOLDER}, since its format will change.")
+
+
 def plan_undo() -> SetupPlan | None:
     """None if setup has not been run."""
     if not (record := Record.load()):
         return None
-    postfix = Postfix()
-    shared = postfix.without_spamnb()
+    # Postfix or Dovecot may have been removed since, with their files or without.
+    postfix_files = tuple(path for path in record.changes if path.suffix == ".cf")
+    shared = {}
+    if system.is_installed("postconf"):
+        shared = Postfix().without_spamnb()
+        postfix_files = tuple(shared)
     for path, change in record.changes.items():
-        if change.after and dovecot.INCLUDE in change.after.text:
+        if change.after and dovecot.INCLUDE in change.after.text and path.exists():
             shared[path] = dovecot.without_include(path)
     originals = edited(shared)
-    wanted = {path: _original(path, record.changes, originals) for path in record.changes}
-    plan = SetupPlan(record, [], (postfix.main, postfix.master), steps=["Stop spamnb's services."])
-    path = Path(record.config)
-    if record.is_edited(path):
-        del wanted[path]
-        plan.notes.append(_stays(path))
+    present = filter(Path.exists, record.changes)
+    wanted = {path: _original(path, record.changes, originals) for path in present}
+    plan = SetupPlan(record, [], postfix_files, steps=["Stop spamnb's services."])
+    for path in (Path(record.config), *(each for each in postfix_files if each not in shared)):
+        if record.is_edited(path):
+            del wanted[path]
+            plan.notes.append(_stays(path))
     plan.changes = changes_to(wanted)
     plan.notes.append(f"The model stays, and so do {STATE} and the account {ACCOUNT}.")
     return plan

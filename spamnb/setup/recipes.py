@@ -6,6 +6,7 @@ from pathlib import Path
 
 FILES = Path(__file__).with_name("files")
 USUAL_PROGRAM = "/usr/local/bin/spamnb"
+PACKAGED_PROGRAM = "/usr/bin/spamnb"
 USUAL_MILTER_PORT = 11332
 USUAL_LMTP_PORT = 10025
 
