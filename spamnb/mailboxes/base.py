@@ -1,10 +1,12 @@
 """What training needs of a mailbox, however it is stored."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
-from spamnb.mailboxes.roles import Role
 from spamnb.store.lesson import Label
+
+if TYPE_CHECKING:
+    from spamnb.mailboxes.roles import Role
 
 BATCH_BYTES = 2 << 20
 BATCH_MESSAGES = 200
@@ -93,7 +95,7 @@ class Folder(Protocol):
     name: str
     """As a mail program shows it, with "/" between its levels."""
     location: str
-    special_use: Role | None
+    special_use: "Role | None"
     """What the server says that it is for."""
     exact_stamp: bool
     """Whether an equal stamp proves that nothing has changed."""

@@ -5,7 +5,6 @@ training, and the relay never sees it. How the body is encoded gives none either
 can change that at will.
 """
 
-import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -24,25 +23,24 @@ MAX_NAME_BYTES = 80
 MAX_PIECES = 20
 MAX_WORDS = 40
 
-_SILENT = regex(
-    rb"""
-      subject | date | mime-version | content-.* | lines | (?:resent-)?bcc
-    # delivery
-    | return-path | .*delivered-to | (?:x-)?deliver.* | (?:x-)?(?:original-)?envelope-.*
-    | x-original-(?:to|recipient|rcpt-to) | original-recipient | (?:x-)?apparently-to | x-rcpt-to
-    | x-resolved-to | x-mail-from | x-received | x-sieve.* | x-fetchmail.* | x-getmail.* | x-from_
-    # mail clients and stores
-    | (?:.*-)?status | x-keywords | x-uidl? | x-imap.* | x-mozilla-.* | x-account-key | x-label
-    | x-gmail-.* | x-gm-(?:thrid|msgid|labels) | x-evolution.* | x-kmail-.* | x-tuid | x-folder
-    | x-offlineimap.*
-    # other filters, and spamnb under any prefix
-    | .*(?:spam|junk|virus|scan|filter|phish|amavis|clam|razor|pyzor|crm114|bogosity|greylist).*
-    | .*authentication-results.* | received-spf | dkim-filter | x-dcc-.* | x-quarantine.*
-    | x-ms-exchange-.* | x-forefront-.* | x-barracuda-.* | x-proofpoint-.* | x-ironport-.* | x-vr-.*
-    | x-.*-(?:flag|score|level|verdict)
-    """,
-    re.VERBOSE,
+# By whole names, their starts and their ends. As one pattern they are slow to compile.
+_SILENT = frozenset(
+    b"""subject date mime-version lines bcc resent-bcc return-path x-original-to x-label
+    x-original-rcpt-to original-recipient apparently-to x-apparently-to x-rcpt-to x-resolved-to
+    x-mail-from x-received x-from_ status x-keywords x-uid x-uidl x-account-key x-gm-thrid
+    x-original-recipient x-gm-msgid x-gm-labels x-tuid x-folder received-spf dkim-filter""".split()
 )
+_SILENT_STARTS = tuple(
+    b"""content- deliver x-deliver envelope- x-envelope- original-envelope- x-original-envelope-
+    x-sieve x-fetchmail x-getmail x-imap x-mozilla- x-gmail- x-evolution x-kmail- x-offlineimap
+    x-dcc- x-quarantine x-ms-exchange- x-forefront- x-barracuda- x-proofpoint- x-ironport- x-vr-
+    """.split()
+)
+_SILENT_ENDS = b"delivered-to", b"-status"
+# Other filters have these words in their names, and spamnb under any prefix has these ends.
+_FILTER_WORDS = b"""spam junk virus scan filter phish amavis clam razor pyzor crm114 bogosity
+    greylist authentication-results""".split()
+_FILTER_ENDS = b"-flag", b"-score", b"-level", b"-verdict"
 # Their values repeat one another or are random, and would drown the rest.
 _NAME_ONLY = regex(rb"list-(?!id).*|arc-.*|.*-signature|x-gm-.*")
 _HOP_KEYWORDS = (b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps")
@@ -70,12 +68,22 @@ class _Readers(dict[bytes, Reader | None]):
         if len(name) > MAX_NAME_BYTES:
             return None
         read = None
-        if not (_SILENT.fullmatch(name) or (name + b"-").startswith(self._own_start)):
+        if not (_is_silent(name) or (name + b"-").startswith(self._own_start)):
             read = _READERS.get(name) or (_name_only if _NAME_ONLY.fullmatch(name) else _pieces)
         if len(self) >= _MOST_REMEMBERED:
             self.clear()
         self[name] = read
         return read
+
+
+def _is_silent(name: bytes) -> bool:
+    return (
+        name in _SILENT
+        or name.startswith(_SILENT_STARTS)
+        or name.endswith(_SILENT_ENDS)
+        or any(word in name for word in _FILTER_WORDS)
+        or (name.startswith(b"x-") and name[2:].endswith(_FILTER_ENDS))
+    )
 
 
 _readers = lru_cache(maxsize=4)(_Readers)

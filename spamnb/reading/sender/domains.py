@@ -1,6 +1,5 @@
 """Who owns a domain, and of what kind it is. The public suffix list is read once, on demand."""
 
-import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -17,25 +16,24 @@ Kind = Literal["classic", "new", "hosted", "unknown"]
 # The longest has seven.
 MOST_LABELS_IN_A_RULE = 10
 
-# Not a country's two letters, nor from before ICANN's round of 2012. An ending in another script
-# may be a country's, so it is not held against a sender.
-_NEW_ENDING = regex(
-    r"""(?! (?: aero | arpa | asia | biz | cat | com | coop | edu | gov | info | int | jobs | mil
-        | mobi | museum | name | net | onion | org | post | pro | tel | xxx ) $ ) [a-z]{3,}""",
-    re.VERBOSE,
+# From before ICANN's round of 2012.
+_OLD_ENDINGS = frozenset(
+    """aero arpa asia biz cat com coop edu gov info int jobs mil mobi museum name net onion org post
+    pro tel xxx""".split()  # noqa: SIM905
 )
-_FREE_MAIL = regex(
-    r"""(?: yahoo | hotmail | outlook | live | gmx | yandex | aol ) \.(?:com?\.)?(?:com|net|\w\w)
-    | (?: gmail | googlemail | msn | ymail | rocketmail | icloud | me | mac | mail | email | usa
-        | protonmail | tutanota | tuta | zoho | zohomail | fastmail | hushmail | qq | foxmail
-        | 163 | 126 | sina | sohu | aliyun | naver | rediffmail | consultant | post | aim ) \.com
-    | (?: proton | pm ) \.me | (?: mail | inbox | list | bk | rambler | ya ) \.ru
-    | (?: web | t-online | freenet | posteo ) \.de | (?: orange | free | wanadoo | sfr ) \.fr
-    | (?: libero | virgilio ) \.it | (?: wp | o2 | onet | interia ) \.pl | (?: uol | bol ) \.com\.br
-    | (?: laposte | daum | hanmail | ukr | yeah | comcast | att | verizon ) \.net
-    | seznam\.cz | mailbox\.org | tuta\.io | btinternet\.com""",
-    re.VERBOSE,
+_FREE_MAIL = frozenset(
+    """gmail.com googlemail.com msn.com ymail.com rocketmail.com icloud.com me.com mac.com mail.com
+    email.com usa.com protonmail.com tutanota.com tuta.com zoho.com zohomail.com fastmail.com
+    hushmail.com qq.com foxmail.com 163.com 126.com sina.com sohu.com aliyun.com naver.com
+    rediffmail.com consultant.com post.com aim.com proton.me pm.me mail.ru inbox.ru list.ru bk.ru
+    rambler.ru ya.ru web.de t-online.de freenet.de posteo.de orange.fr free.fr wanadoo.fr sfr.fr
+    libero.it virgilio.it wp.pl o2.pl onet.pl interia.pl uol.com.br bol.com.br laposte.net daum.net
+    hanmail.net ukr.net yeah.net comcast.net att.net verizon.net seznam.cz mailbox.org tuta.io
+    btinternet.com""".split()  # noqa: SIM905
 )
+# These have a domain in many countries.
+_FREE_MAIL_NAMES = frozenset(("yahoo", "hotmail", "outlook", "live", "gmx", "yandex", "aol"))
+_ANY_COUNTRY = regex(r"(?:com?\.)?(?:com|net|\w\w)")
 
 
 class Owner(NamedTuple):
@@ -60,7 +58,10 @@ def same_owner(one: str, other: str) -> bool:
 
 def is_free_mail(domain: str) -> bool:
     """Whether anyone can have an address there. It knows the large providers only."""
-    return _FREE_MAIL.fullmatch(domain) is not None
+    name, _, ending = domain.partition(".")
+    return domain in _FREE_MAIL or (
+        name in _FREE_MAIL_NAMES and bool(_ANY_COUNTRY.fullmatch(ending))
+    )
 
 
 def in_unicode(domain: str) -> str:
@@ -81,7 +82,7 @@ def _owner_of(host: str) -> Owner:
     # The library refuses a name with an empty label, behind which a sender could hide the owner.
     name = ".".join([label or "-" for label in in_unicode(host).split(".")])
     suffix = _suffix(name)
-    kind: Kind = "new" if _NEW_ENDING.fullmatch(suffix.rpartition(".")[2]) else "classic"
+    kind: Kind = "new" if _is_new(suffix.rpartition(".")[2]) else "classic"
     if not suffix:
         kind = "unknown"
     elif "." in suffix and suffix != (official := _suffix(name, only_icann=True)):
@@ -93,17 +94,29 @@ def _owner_of(host: str) -> Owner:
     return Owner(".".join(host.split(".")[-suffix.count(".") - 2 :]), kind)
 
 
+def _is_new(ending: str) -> bool:
+    """One in another script may be a country's, so it is not held against a sender."""
+    is_word = ending.isascii() and ending.isalpha() and ending.islower()
+    return is_word and len(ending) > 2 and ending not in _OLD_ENDINGS
+
+
 def _suffix(name: str, only_icann: bool = False) -> str:
     """The library gets only the rules that can bear on the name. All would add 40% to `score`."""
-    labels = name.split(".")[-MOST_LABELS_IN_A_RULE:]
-    endings = [".".join(labels[at:]) for at in range(len(labels))]
-    lines = _lines_of_the_list()[only_icann]
-    rules = lines.intersection([mark + each for each in endings for mark in ("", "*.", "!")])
+    labels = name.encode(errors="replace").split(b".")[-MOST_LABELS_IN_A_RULE:]
+    endings = [b".".join(labels[at:]) for at in range(len(labels))]
+    wanted = [mark + each for each in endings for mark in (b"", b"*.", b"!")]
+    icann, private = _lines_of_the_list()
+    rules = icann.intersection(wanted)
+    if not only_icann:
+        rules |= private.intersection(wanted)
+    # Most names are under a plain ending, such as `com`, and the library is slow.
+    if len(rules) == 1 and endings[-1] in rules and name.islower():
+        return endings[-1].decode()
     return _reader_of(rules).publicsuffix(name) or ""
 
 
 @lru_cache(maxsize=512)
-def _reader_of(rules: frozenset[str]) -> "PublicSuffixList":
+def _reader_of(rules: frozenset[bytes]) -> "PublicSuffixList":
     from publicsuffixlist import PublicSuffixList
 
     # Names are looked up in Unicode, as the list has them.
@@ -111,11 +124,10 @@ def _reader_of(rules: frozenset[str]) -> "PublicSuffixList":
 
 
 @cache
-def _lines_of_the_list() -> tuple[frozenset[str], frozenset[str]]:
-    """All, and those of ICANN, by the format at https://publicsuffix.org/list/."""
+def _lines_of_the_list() -> tuple[frozenset[bytes], frozenset[bytes]]:
+    """Those of ICANN and the private ones, by the format at https://publicsuffix.org/list/."""
     from publicsuffixlist import PSLFILE
 
-    with open(PSLFILE, encoding="utf-8") as file:
-        official, _, private = file.read().partition("===BEGIN PRIVATE DOMAINS===")
-    icann = frozenset(official.splitlines())
-    return icann.union(private.splitlines()), icann
+    with open(PSLFILE, "rb") as file:
+        official, _, private = file.read().partition(b"===BEGIN PRIVATE DOMAINS===")
+    return frozenset(official.splitlines()), frozenset(private.splitlines())
