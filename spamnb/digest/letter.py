@@ -89,7 +89,9 @@ def write(
     if settings.web_url:
         way += ", or sign in to the review page and open Settings"
     other = "weekly" if how_often == "daily" else "daily"
-    closing.append(f"To get this {how_often} digest {other} or not at all, {way}.")
+    # A colleague may get a copy of all their mail.
+    whose = f"This is the {how_often} digest for {inert_address(person, LONGEST_ADDRESS)}."
+    closing.append(f"{whose} To get it {other} or not at all, {way}.")
     parts = title, opening, rows, closing
     message = compose(person, title, _text(*parts), settings, _html(*parts))
     # Exchange and Outlook go by this, and not by Auto-Submitted.
