@@ -5,6 +5,7 @@ import pytest
 
 from rig.support import make_message
 from rig.waves import deliver, pulled, varied
+from spamnb.history.entry import to_row
 from spamnb.history.moves import MOVED, Moves
 from spamnb.history.search import History
 from spamnb.learning.changes import Changes
@@ -13,6 +14,7 @@ from spamnb.learning.lessons import make_lesson
 from spamnb.policy.rulebook import Rulebook, RuleEntry
 from spamnb.policy.site_data import Choices, OwnThresholds
 from spamnb.settings import Settings
+from spamnb.store.handle import Store
 from spamnb.users import set_choices, set_thresholds
 from tests.history.mail import train
 
@@ -123,3 +125,14 @@ def test_a_copy_that_was_never_delivered_pulls_nothing_back(settings):
     doctored = make_lesson(NEW + b"casino pills", "spam", ANN, settings)._replace(deliberate=True)
     Learner(settings).apply(Changes([doctored]))
     assert readers(settings) == set()
+
+
+@pytest.mark.parametrize(("alias", "moved"), [("", 19), ("info@example.net", 0)])
+def test_the_readers_of_an_alias_are_one_address(settings, alias, moved):
+    [entry] = deliver(settings, [(NEW, *PEOPLE)])
+    expanded = tuple(each._replace(alias=alias) for each in entry.recipients)
+    unsure = entry._replace(recipients=expanded, decision=entry.decision._replace(score=3.0))
+    history = Store(settings.model_location).history
+    history.write([to_row(unsure, history.lesson(entry.number))], [entry.number])
+    junk(settings, entry)
+    assert len(readers(settings)) == moved
