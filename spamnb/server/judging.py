@@ -161,11 +161,14 @@ def record(
         session.protocol in ("milter", "spamd") and evidence.gtube and not envelope.recipients
     )
     if (recorder := session.service.recorder) and not is_trial:
-        queued = queue_id.decode(errors="replace")
+        # By these, the entry from its arrival gives way to those of its mailboxes.
+        arrival = judgement.arrival
+        queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
+        note = partial(recorder.record, queue_id=queued, arrived=arrival.time if arrival else 0)
         for (fate, text), names in _fates(envelope, outcome, reply, answers).items():
             theirs = envelope._replace(recipients=tuple(names))
-            note = partial(recorder.record, message, evidence, theirs, judgement.result)
-            note(via=session.protocol, outcome=fate.value, reply=text, queue_id=queued)
+            told = {"via": session.protocol, "outcome": fate.value, "reply": text}
+            note(message, evidence, theirs, judgement.result, **told)
 
 
 def _fates(
