@@ -164,11 +164,11 @@ def record(
         # By these, the entry from its arrival gives way to those of its mailboxes.
         arrival = judgement.arrival
         queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
-        note = partial(recorder.record, queue_id=queued, arrived=arrival.time if arrival else 0)
+        arrived = arrival.time if arrival else 0
+        note = partial(recorder.record, via=session.protocol, queue_id=queued, arrived=arrived)
         for (fate, text), names in _fates(envelope, outcome, reply, answers).items():
             theirs = envelope._replace(recipients=tuple(names))
-            told = {"via": session.protocol, "outcome": fate.value, "reply": text}
-            note(message, evidence, theirs, judgement.result, **told)
+            note(message, evidence, theirs, judgement.result, outcome=fate.value, reply=text)
 
 
 def _fates(
