@@ -82,6 +82,10 @@ class Record:
     finished: bool = False
     changes: dict[Path, Change] = field(default_factory=dict)
     """`before` is the file as the site would have it without spamnb."""
+    by_hand: dict[Path, Change] = field(default_factory=dict)
+    """What was taken over. `before` is the file as made by hand, and `after` is without spamnb."""
+    idle: list[str] = field(default_factory=list)
+    """The units that were installed by hand, but not enabled."""
 
     @classmethod
     def load(cls) -> "Record | None":
@@ -89,11 +93,14 @@ class Record:
             return None
         try:
             saved = json.loads(text)
-            changes = {
-                Path(path): Change(Path(path), before and File(*before), after and File(*after))
-                for path, before, after in saved.pop("changes")
-            }
-            return cls(**saved, changes=changes)
+            changes, by_hand = (
+                {
+                    Path(path): Change(Path(path), before and File(*before), after and File(*after))
+                    for path, before, after in listed
+                }
+                for listed in (saved.pop("changes"), saved.pop("by_hand", ()))
+            )
+            return cls(**saved, changes=changes, by_hand=by_hand)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise InputError(f"{RECORD} is damaged: restore it from a backup") from None
 
@@ -104,5 +111,9 @@ class Record:
 
     def save(self) -> None:
         saved = asdict(self) | {"changes": list(self.changes.values())}
+        saved["by_hand"] = list(self.by_hand.values())
+        if not self.by_hand:
+            # A site that goes back to an earlier release needs the record in that one's form.
+            del saved["by_hand"], saved["idle"]
         # Dovecot's file may hold passwords.
         put(RECORD, File(json.dumps(saved, default=str, indent=1), 0o600))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import tempfile
 import tomllib
 from collections import Counter
@@ -21,7 +22,7 @@ from spamnb.setup.postfix import DELIVERY, HOOK, Postfix
 from spamnb.setup.recipes import USUAL_LMTP_PORT, USUAL_MILTER_PORT, recipe
 from spamnb.setup.relays import relays_among
 from spamnb.setup.route import Route
-from spamnb.setup.system import STATE, UnsureError, read_text
+from spamnb.setup.system import STATE, OwnWayError, UnsureError, read_text
 from spamnb.store.handle import is_url
 
 TRIAL_PREFIX = "X-Spamnb"
@@ -47,7 +48,7 @@ def config_file(
     chosen = _delimiter(postfix) | _mail_server(postfix)
     chosen |= {} if present and record else _choose(postfix, accounts)
     chosen |= {} if trial else {"pull_back": True}
-    theirs = _values_in(present) if present else {}
+    theirs = values_in(present) if present else {}
     values = {name: value for name, value in chosen.items() if name not in theirs}
     if trial != bool(present and record and record.trial):
         values["header_prefix"] = TRIAL_PREFIX if trial else None
@@ -61,10 +62,18 @@ def config_file(
 
 
 def with_route(
-    file: File, settings: Settings, route: Route, postfix: Postfix, accounts: MailUsers
+    file: File,
+    settings: Settings,
+    route: Route,
+    postfix: Postfix,
+    accounts: MailUsers,
+    old_port: int,
 ) -> tuple[File, Route]:
-    """The config for that route or, if its own settings stand against that, for the milter."""
-    theirs = _values_in(file)
+    """The config for that route or, if its own settings stand against that, for the milter.
+
+    Mail may still be bound for `old_port`, and an LMTP listener there would bounce it.
+    """
+    theirs = values_in(file)
     is_ours = settings.forward == route.forward
     addresses = {text: parse_address(text, "listen", PROTOCOLS) for text in settings.listen}
     others = [text for text, each in addresses.items() if not is_ours or each.protocol != "lmtp"]
@@ -81,7 +90,7 @@ def with_route(
     if route.deliveries:
         values = {"forward": route.forward, "per_mailbox": True}
         if len(others) == len(addresses):
-            values["listen"] = [*others, f"lmtp://127.0.0.1:{_lmtp_port(postfix)}"]
+            values["listen"] = [*others, f"lmtp://127.0.0.1:{_lmtp_port(postfix, old_port)}"]
         is_local = route.deliveries != ("virtual_transport",)
         has_bare_names = any("@" not in user for user in accounts.users)
         if is_local and has_bare_names and "local_domain" not in theirs:
@@ -90,18 +99,24 @@ def with_route(
         values = {"listen": others, "forward": None}
         values |= {"per_mailbox": None} if settings.per_mailbox else {}
     values = {name: value for name, value in values.items() if value != theirs.get(name)}
-    return file._replace(text=_with_values(file.text, values)), route
+    return with_values(file, values), route
 
 
-def _values_in(file: File) -> dict[str, object]:
+def with_values(file: File, values: Mapping[str, object]) -> File:
+    return file._replace(text=_with_values(file.text, values))
+
+
+def values_in(file: File) -> dict[str, object]:
     return tomllib.loads(file.text.lstrip("\ufeff"))
 
 
-def _lmtp_port(postfix: Postfix) -> int:
+def _lmtp_port(postfix: Postfix, old_port: int) -> int:
     if ours := postfix.value(DELIVERY).rpartition(":")[2]:
         return int(ours)
     # Amavis has its way back on the usual port, which looks free while Postfix is stopped.
-    in_use = " ".join([*postfix.filters(), *(each.name for each in postfix.services)])
+    in_use = " ".join(
+        [str(old_port), *postfix.filters(), *(each.name for each in postfix.services)]
+    )
     ports = (port for port in count(USUAL_LMTP_PORT, 10) if str(port) not in in_use)
     return next(filter(system.is_free, ports))
 
@@ -121,11 +136,15 @@ def _mail_server(postfix: Postfix) -> dict[str, object]:
     return {"mail_server": f"{host}:25"} if is_on_loopback else {}
 
 
-def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:
+def milter_port(postfix: Postfix) -> int:
     in_use = " ".join(postfix.milters(each) for each in postfix.services)
-    ours = re.search(r":(\d+)", " ".join(postfix.value(HOOK, each) for each in postfix.incoming))
     ports = (port for port in count(USUAL_MILTER_PORT, 10) if f":{port}" not in in_use)
-    port = ours[1] if ours else next(filter(system.is_free, ports))
+    return next(filter(system.is_free, ports))
+
+
+def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:
+    ours = re.search(r":(\d+)", " ".join(postfix.value(HOOK, each) for each in postfix.incoming))
+    port = ours[1] if ours else milter_port(postfix)
     chosen: dict[str, object] = {
         "model": tomllib.loads(recipe("spamnb.toml"))["model"],
         "listen": f"milter://127.0.0.1:{port}",
@@ -140,16 +159,24 @@ def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:
     return chosen | _authentication(postfix) | _size_for(postfix)
 
 
-def settings_in(file: File, path: Path) -> Settings:
+def settings_as_written(file: File, path: Path) -> Settings:
     with tempfile.TemporaryDirectory() as scratch:
         system.write_text(copy := Path(scratch, path.name), file.text)
         try:
-            settings = load_settings({}, copy)
+            return load_settings({}, copy)
         except InputError as error:
             raise InputError(str(error).replace(str(copy), str(path))) from None
+
+
+def settings_in(file: File, path: Path) -> Settings:
+    """They must suit the services."""
+    settings = settings_as_written(file, path)
     model = settings.model_location
     if not is_url(model) and Path(model).parent != STATE:
-        raise UnsureError(f"the model must be in {STATE} or in Redis", "Install the service")
+        usual = STATE / "model.db"
+        copy_it = shlex.join(["spamnb", "copy", model, str(usual)])
+        step = f'{copy_it} && editor {path}  # model = "{usual}"'
+        raise OwnWayError(f"the model must be in {STATE} or in Redis", step)
     return settings
 
 

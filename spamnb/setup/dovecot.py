@@ -61,6 +61,8 @@ class Dovecot:
         self.version = ".".join(run("dovecot", "--version").split(".")[:2])
         self.config = _config_path()
         self.folder = self.config.parent / "spamnb"
+        self.copied = sorted(self.config.parent.glob("conf.d/95-spamnb-*.conf"))
+        """Our files, where the recipes put them."""
         with self._view(without_spamnb) as config:
             self.imap, self.lmtp, self.lda = (
                 Values.parse(run("doveconf", "-c", config, "-f", f"protocol={protocol}"))
@@ -73,9 +75,13 @@ class Dovecot:
             yield self.config
             return
         with tempfile.TemporaryDirectory() as scratch:
-            for entry in self.config.parent.iterdir():
-                if entry != self.config:
-                    Path(scratch, entry.name).symlink_to(entry)
+            folders = [self.config.parent, *{file.parent for file in self.copied}]
+            for entry in (entry for folder in folders for entry in folder.iterdir()):
+                copy = scratch / entry.relative_to(self.config.parent)
+                if entry in folders:
+                    copy.mkdir()
+                elif entry not in (self.config, *self.copied):
+                    copy.symlink_to(entry)
             write_text(Path(scratch, self.config.name), without_include(self.config))
             yield Path(scratch, self.config.name)
 
@@ -88,6 +94,14 @@ class Dovecot:
 
     def without_spamnb(self) -> dict[Path, str]:
         return {self.config: without_include(self.config)}
+
+    def files_that_call_spamnb(self) -> list[str]:
+        """The site's own."""
+        files = set(self.config.parent.rglob("*.conf*")) - {*self.copied, *self.folder.glob("*")}
+        texts = {str(file): without_include(file) for file in files if file.is_file()}
+        return sorted(
+            name for name, text in texts.items() if re.search(r"(?m)^[^#\n]*spamnb", text)
+        )
 
     def has_sieve(self) -> bool:
         usual = Values.parse(run("doveconf", "-d"))

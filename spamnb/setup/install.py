@@ -14,7 +14,8 @@ from spamnb.mailboxes.accounts import find_accounts
 from spamnb.server.config import Config
 from spamnb.settings import load_settings
 from spamnb.setup import backup, dovecot, postfix, system, units
-from spamnb.setup.changes import RECORD, Change, File, file_at, put
+from spamnb.setup.backlog import Backlog
+from spamnb.setup.changes import RECORD, Change, File, changes_to, file_at, put
 from spamnb.setup.plan import SetupPlan
 from spamnb.setup.recipes import USUAL_PROGRAM, recipe, value_in
 from spamnb.setup.system import ACCOUNT, STATE, StepError, run
@@ -30,6 +31,8 @@ def install(plan: SetupPlan, report: Report) -> None:
         plan.record.save()
         _make_account(steps)
         own, for_dovecot, for_postfix = _split(plan)
+        if plan.new_port and plan.record.by_hand:
+            steps.on_failure(units.restart_filter)
         if restarts := bool(own or plan.takes_over):
             steps.on_failure(_sync_services)
         if plan.outdated_model:
@@ -53,11 +56,26 @@ def install(plan: SetupPlan, report: Report) -> None:
         if plan.new_port:
             units.restart_filter(plan.new_port)
         _change_dovecot(for_dovecot, steps)
-        _change_postfix(for_postfix, steps)
+        _change_route(plan, for_postfix, steps, report)
         if for_postfix:
             postfix.flush()
         plan.record.finished = True
         plan.record.save()
+
+
+def _change_route(plan: SetupPlan, changes: list[Change], steps: "_Steps", report: Report) -> None:
+    """Postfix keeps an old route's entries until no mail is bound for them."""
+    if not plan.handover:
+        _change_postfix(changes, steps)
+        return
+    relay, config, meanwhile = plan.handover
+    backlog, planned = Backlog(relay), {change.path: change for change in changes}
+    first = changes_to(meanwhile)
+    _change_postfix([planned.get(it.path, it)._replace(after=it.after) for it in first], steps)
+    backlog.drain(plan.program, config, report)
+    final = {path: before for path, before, _ in first} | {it.path: it.after for it in changes}
+    _change_postfix(changes_to(final), steps)
+    backlog.requeue(report)
 
 
 def renew(plan: SetupPlan, report: Report) -> None:
@@ -88,10 +106,15 @@ def uninstall(plan: SetupPlan, report: Report) -> None:
     with _Steps(report) as steps:
         _change_postfix(for_postfix, steps)
         _change_dovecot(for_dovecot, steps)
+        if plan.new_port:
+            steps.on_failure(units.restart_filter)
         steps.on_failure(_sync_services)
         _stop(change.path for change in own if not change.after)
         steps.write(own)
         _sync_services()
+        _stop(units.FOLDER / name for name in plan.record.idle if plan.gives_back)
+        if plan.new_port:
+            units.restart_filter(plan.new_port)
         steps.write([Change(RECORD, file_at(RECORD), None)])
         postfix.flush()
 

@@ -16,12 +16,13 @@ from spamnb.filter import open_lists
 from spamnb.mail.addresses import person
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.settings import SYSTEM_CONFIG, Settings
-from spamnb.setup import backup, config, dns_lists, dovecot, route, sieve, system, units
+from spamnb.setup import backup, by_hand, config, dns_lists, dovecot, route, sieve, system, units
+from spamnb.setup.backlog import Handover
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
 from spamnb.setup.postfix import Postfix
 from spamnb.setup.recipes import PACKAGED_PROGRAM, USUAL_MILTER_PORT, USUAL_PROGRAM, recipe
-from spamnb.setup.system import ACCOUNT, STATE, UnsureError
+from spamnb.setup.system import ACCOUNT, STATE, OwnWayError, UnsureError
 
 _OTHER_FILTERS = re.compile(
     r"rspamd|spamassassin|spamass-milter|spampd|\bspam[cd]\b|amavis|mimedefang|bogofilter|dspam"
@@ -34,7 +35,6 @@ def mail_servers() -> tuple[Postfix, Dovecot]:
         if not system.is_installed(program):
             raise UnsureError(f"{name} is not installed on this host", "Install the service")
     postfix, site = Postfix(), Dovecot(without_spamnb=True)
-    postfix.check_fit()
     if site.version not in dovecot.VERSIONS:
         raise UnsureError(f"setup knows Dovecot 2.3 and 2.4, not {site.version}", "Dovecot")
     if not site.has_sieve():
@@ -42,7 +42,8 @@ def mail_servers() -> tuple[Postfix, Dovecot]:
     if not postfix.delivers_to_dovecot():
         raise UnsureError("Postfix does not deliver through Dovecot's LMTP or LDA", "Dovecot")
     if any("spamnb" in value for value in (*site.imap.values(), *site.lmtp.values())):
-        raise UnsureError("Dovecot already calls spamnb in a way made by hand", "Dovecot")
+        step = f"editor {' '.join(site.files_that_call_spamnb())}  # take out what names spamnb"
+        raise OwnWayError("Dovecot calls spamnb in a way made by hand, and by no recipe", step)
     if has_only_system_users(site.imap) and not dovecot.is_running():
         raise UnsureError("Dovecot is not running, and so cannot name its users", "Dovecot")
     return postfix, site
@@ -100,6 +101,11 @@ class SetupPlan:
     """Whether the package's program is to replace one that pip installed."""
     new_port: int | None = None
     """One that a filter which was started by hand must open, and so be restarted for."""
+    handover: Handover | None = None
+    gives_back: bool = False
+    """Whether undoing ends in the installation by hand that setup took over."""
+    kept: list[Path] = field(default_factory=list)
+    """Our files that stay as the site has edited them."""
 
     @property
     def is_empty(self) -> bool:
@@ -117,13 +123,18 @@ def plan_setup(
     if not re.fullmatch(r"[\w/.+@-]+", f"{program}{path}"):
         raise InputError(f"{program} and {path} must have no space or quote in their paths")
     paths = {USUAL_PROGRAM: program, str(SYSTEM_CONFIG): path}
+    accounts = survey_accounts(site)
+    hand = by_hand.find(path, record, postfix, site, accounts)
+    postfix = hand.postfix
+    postfix.check_fit()
     other = other_filter(postfix, site)
     if trial is None:
-        trial = record.trial if record else bool(other)
-    accounts = survey_accounts(site)
+        trial = record.trial if record else bool(other) and not hand.is_live
     file = config.config_file(path, flags, record, trial, postfix, accounts)
+    file = hand.without_relay(file, path)
     way = route.choose_route(postfix, site, trial)
-    file, way = config.with_route(file, config.settings_in(file, path), way, postfix, accounts)
+    settings, old_port = config.settings_in(file, path), hand.relay.port if hand.relay else 0
+    file, way = config.with_route(file, settings, way, postfix, accounts, old_port)
     settings = config.settings_in(file, path)
     # Settings that the service would refuse must not stop the mail.
     open_lists(settings)
@@ -142,7 +153,8 @@ def plan_setup(
     earlier = record.changes if record else {}
     dropped = {each: change.before for each, change in earlier.items() if each not in shared}
     kept = [each for each in ours if each != path and record and record.is_edited(each)]
-    wanted = dropped | ours | edited(shared)
+    kept += hand.kept
+    wanted = hand.gone | dropped | ours | edited(shared)
     changes = changes_to({each: file for each, file in wanted.items() if each not in kept})
     notes += map(_stays, kept)
 
@@ -152,6 +164,8 @@ def plan_setup(
         (postfix.main, postfix.master),
         program,
         notes=[*_notes(postfix, settings, other, trial), *way.notes, *notes],
+        handover=hand.handover(file, shared),
+        kept=kept,
     )
     originals = edited(site.without_spamnb() | postfix.without_spamnb())
     originals |= {path: present} if (present := file_at(path)) else {}
@@ -159,11 +173,13 @@ def plan_setup(
         plan.record.changes[change.path] = change._replace(
             before=_original(change.path, earlier, originals) if record else change.before
         )
+    hand.note_in(plan.record, record, ours)
+    plan.steps += hand.steps()
     if not system.account():
         plan.steps.append(f"Create the account {ACCOUNT}.")
-    if lmtp_port and system.is_free(lmtp_port) and units.started_by_hand():
-        plan.new_port = lmtp_port
-        plan.steps.append("Restart `spamnb serve`, so that it opens its LMTP listener.")
+    if (hand.files or (lmtp_port and system.is_free(lmtp_port))) and units.started_by_hand():
+        plan.new_port = lmtp_port or milter_port
+        plan.steps.append("Restart `spamnb serve`, so that it opens its new listeners.")
     _plan_upgrade(plan, settings.model_location)
     if not (record or settings.dns_list or flags.get("dns_list")):
         plan.offers_lists = find_spec("dns") is not None
@@ -186,8 +202,8 @@ def _plan_upgrade(plan: SetupPlan, model: str) -> None:
         plan.steps.append(f"Back up the model in {backup.FOLDER}, since its format will change.")
 
 
-def plan_undo() -> SetupPlan | None:
-    """None if setup has not been run."""
+def plan_undo(give_back: bool = False) -> SetupPlan | None:
+    """None if setup has not been run. With `give_back`, what it took over is restored."""
     if not (record := Record.load()):
         return None
     # Postfix or Dovecot may have been removed since, with their files or without.
@@ -207,8 +223,20 @@ def plan_undo() -> SetupPlan | None:
         if record.is_edited(path):
             del wanted[path]
             plan.notes.append(_stays(path))
+    if give_back and record.by_hand:
+        return _plan_giving_back(record, by_hand.given_back(record, wanted), postfix_files)
     plan.changes = changes_to(wanted)
     plan.notes.append(f"The model stays, and so do {STATE} and the account {ACCOUNT}.")
+    return plan
+
+
+def _plan_giving_back(
+    record: Record, wanted: Mapping[Path, File | None], postfix_files: tuple[Path, ...]
+) -> SetupPlan:
+    plan = SetupPlan(record, changes_to(wanted), postfix_files, gives_back=True)
+    plan.steps.append("Give back the installation that was made by hand, and restart it.")
+    if (file := wanted.get(path := Path(record.config))) and units.started_by_hand():
+        plan.new_port = by_hand.first_port(file, path)
     return plan
 
 

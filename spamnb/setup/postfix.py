@@ -3,6 +3,7 @@
 Postfix's own `postconf` does the reading and the editing, the latter on copies.
 """
 
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -41,12 +42,16 @@ class Service(NamedTuple):
 class Postfix:
     """The configuration as it stood when this was made. Raises StepError if it is unreadable."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: Mapping[Path, str] | None = None) -> None:
+        """With `texts`, as it would be with those in place of its two files."""
         self.folder = Path(run("postconf", "-h", "config_directory").strip())
         self.main, self.master = self.folder / "main.cf", self.folder / "master.cf"
-        self._written = _pairs(run("postconf"), run("postconf", "-P"))
-        self._expanded = _pairs(run("postconf", "-x"), run("postconf", "-xP"))
-        entries = (line.split(None, 7) for line in run("postconf", "-M").splitlines())
+        files = (self.main, self.master)
+        self.texts = dict(texts or {path: read_text(path) or "" for path in files})
+        self._is_live = texts is None
+        self.written = _pairs(self._ask(), self._ask("-P"))
+        self._expanded = _pairs(self._ask("-x"), self._ask("-xP"))
+        entries = (line.split(None, 7) for line in self._ask("-M").splitlines())
         self.services = [Service(f"{entry[0]}/{entry[1]}", entry[7]) for entry in entries]
         servers = [service for service in self.services if service.is_smtpd]
         # Behind postscreen, the server of port 25 is of the type "pass".
@@ -54,6 +59,16 @@ class Postfix:
             each for each in servers if each.serves(_INCOMING_PORTS) or each.name.endswith("/pass")
         ]
         self.submission = [each for each in servers if each.serves(_SUBMISSION_PORTS)]
+
+    def _ask(self, *words: str) -> str:
+        if self._is_live:
+            return run("postconf", *words)
+        with tempfile.TemporaryDirectory() as scratch:
+            for path, text in self.texts.items():
+                write_text(copy := Path(scratch, path.name), text)
+                # postconf waits for a new file to settle.
+                os.utime(copy, (0, 0))
+            return run("postconf", "-c", scratch, *words).replace(scratch, str(self.folder))
 
     def value(self, name: str, service: Service | None = None) -> str:
         """A parameter as a service sees it, with its $names expanded."""
@@ -64,7 +79,7 @@ class Postfix:
         if "no_milters" in self.value("receive_override_options", service):
             return ""
         # `postconf -x` expands main.cf's list without the service's own value of our name.
-        written = self._written.get(f"{service.name}/smtpd_milters", self._written["smtpd_milters"])
+        written = self.written.get(f"{service.name}/smtpd_milters", self.written["smtpd_milters"])
         ours = self.value(HOOK, service) if _HOOK_IN_LIST.search(written) else ""
         return f"{self.value('smtpd_milters', service)} {ours}".strip()
 
@@ -89,9 +104,9 @@ class Postfix:
 
     def own_delivery(self, name: str) -> str:
         """One of DELIVERIES, as it would be without spamnb."""
-        if not _IN_DETOUR.fullmatch(self._written.get(name, "")):
+        if not _IN_DETOUR.fullmatch(self.written.get(name, "")):
             return self.value(name)
-        return run("postconf", "-o", f"{DELIVERY}=", "-xh", name).strip()
+        return self._ask("-o", f"{DELIVERY}=", "-xh", name).strip()
 
     def local_domains(self) -> Iterator[str]:
         """Those of the system's own accounts."""
@@ -129,8 +144,6 @@ class Postfix:
                 raise UnsureError("smtpd_proxy_filter hides the mail from milters", "Postfix")
             if "no_milters" in self.value("receive_override_options", service):
                 raise UnsureError("receive_override_options turns milters off", "Postfix")
-        if any("spamnb" in each for each in self.filters()):
-            raise UnsureError("Postfix already calls spamnb in a way made by hand", "Postfix")
 
     def with_spamnb(
         self, port: int, trial: bool, deliveries: Sequence[str], lmtp_port: int | None
@@ -148,49 +161,53 @@ class Postfix:
         wanted: dict[str, str | None] = {HOOK: value_in(shared, HOOK)}
         wanted |= {f"{service.name}/{HOOK}": hook for service, hook in hooks.items()}
         for name in ("smtpd_milters", *(f"{service.name}/smtpd_milters" for service in hooks)):
-            theirs = self._written.get(name)
+            theirs = self.written.get(name)
             if theirs is not None and not _HOOK_IN_LIST.search(theirs):
                 ours = value_in(shared, "smtpd_milters")
                 wanted[name] = f"{theirs.rstrip(', ')},{ours}" if theirs else ours
         wanted |= self._without_detours()
         if not deliveries:
-            return self._edited(wanted)
+            return self.edited(wanted, "")
         wanted[DELIVERY] = f"{TRANSPORT}:inet:[127.0.0.1]:{lmtp_port}"
-        wanted |= {name: _DETOUR % (wanted.get(name) or self._written[name]) for name in deliveries}
+        wanted |= {name: _DETOUR % (wanted.get(name) or self.written[name]) for name in deliveries}
         transport = self.own_delivery(deliveries[0]).partition(":")[0]
         for limit in _TRANSPORT_LIMITS:
             if (value := self.value(f"{transport}_{limit}")) != self.value(f"default_{limit}"):
                 wanted[f"{TRANSPORT}_{limit}"] = value
-        return self._edited(wanted, _transport_like(self.command_of(transport)))
+        return self.edited(wanted, _transport_like(self.command_of(transport)))
 
     def _without_detours(self) -> dict[str, str | None]:
         wanted: dict[str, str | None] = {DELIVERY: None}
         wanted |= {f"{TRANSPORT}_{limit}": None for limit in _TRANSPORT_LIMITS}
         for name in DELIVERIES:
-            if theirs := _IN_DETOUR.fullmatch(self._written.get(name, "")):
+            if theirs := _IN_DETOUR.fullmatch(self.written.get(name, "")):
                 wanted[name] = theirs[1]
         return wanted
 
     def without_spamnb(self) -> dict[Path, str]:
         wanted = self._without_detours()
-        for name, value in self._written.items():
+        for name, value in self.written.items():
             if name.rpartition("/")[2] == HOOK:
                 wanted[name] = None
             elif _HOOK_IN_LIST.search(value):
                 rest = _HOOK_IN_LIST.sub("", value).lstrip(", ")
                 # In master.cf an empty list still hides that of main.cf.
                 wanted[name] = rest if rest or "/" in name else None
-        return self._edited(wanted)
+        return self.edited(wanted, "")
 
-    def _edited(self, wanted: Mapping[str, str | None], transport: str = "") -> dict[Path, str]:
-        """Both files with these parameters set or, for None, removed, and with our transport."""
+    def edited(
+        self, wanted: Mapping[str, str | None], transport: str | None = None
+    ) -> dict[Path, str]:
+        """Both files with these parameters set or, for None, removed, and with our `transport`."""
         with tempfile.TemporaryDirectory() as scratch:
             copies = {path: Path(scratch, path.name) for path in (self.main, self.master)}
             for path, copy in copies.items():
-                text = read_text(path) or ""
-                write_text(copy, _with_transport(text, transport) if path == self.master else text)
+                text = self.texts[path]
+                if path == self.master and transport is not None:
+                    text = _with_transport(text, transport)
+                write_text(copy, text)
             for name, value in wanted.items():
-                if value == self._written.get(name):
+                if value == self.written.get(name):
                     continue
                 if "/" not in name or not _edit_entry(copies[self.master], name, value):
                     flags = ("-P" if "/" in name else "-") + ("X" if value is None else "e")
@@ -209,12 +226,12 @@ def _transport_like(command: str) -> str:
 
 
 def _with_transport(master: str, entry: str) -> str:
-    if found := re.search(_entry(TRANSPORT, "unix") + r"\n?", master):
+    if found := re.search(entry_pattern(TRANSPORT, "unix") + r"\n?", master):
         return master[: found.start()] + entry + master[found.end() :]
     return master + entry if master.endswith("\n") or not entry else f"{master}\n{entry}"
 
 
-def _entry(place: str, kind: str) -> str:
+def entry_pattern(place: str, kind: str) -> str:
     """The pattern of one in master.cf. Comments and blank lines do not end it."""
     return rf"(?m)^{re.escape(place)}\s+{kind}\s.*(?:(?:\n[ \t\r]*(?:#.*)?)*\n[ \t]+[^#\s].*)*"
 
@@ -227,7 +244,7 @@ def _edit_entry(master: Path, name: str, value: str | None) -> bool:
     place, kind, option = name.rsplit("/", 2)
     text = read_text(master) or ""
     # The last of two entries counts.
-    *_, found = re.finditer(_entry(place, kind), text)
+    *_, found = re.finditer(entry_pattern(place, kind), text)
     line = "" if value is None else f"\n  -o {option}={value}"
     lines, replaced = re.subn(rf"(?m)\n[ \t]+-o {option}=\S*$", lambda _: line, found[0])
     if " " in (value or "") or (not replaced and re.search(rf"\b{option} *=", lines)):

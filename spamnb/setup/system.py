@@ -33,6 +33,17 @@ class UnsureError(SpamnbError):
         super().__init__(f'{cause}. Nothing was changed: see "{recipe}" in docs/recipes.md')
 
 
+class OwnWayError(SpamnbError):
+    """Something that the postmaster has made stands in setup's way. `step` clears it away."""
+
+    def __init__(self, cause: str, step: str) -> None:
+        self.step = step
+        super().__init__(
+            f"{cause}. Nothing was changed, and you can go on by docs/recipes.md. "
+            f"If setup is to take over, first run: {step}"
+        )
+
+
 def environment() -> dict[str, str]:
     """Without the caller's own spamnb settings, which the daemons will not have."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("SPAMNB_")}

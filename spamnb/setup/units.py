@@ -30,6 +30,7 @@ DIGEST, DIGEST_TIMER = (FOLDER / f"spamnb-digest.{kind}" for kind in ("service",
 DAEMONS = (FILTER, MOVE, WATCH, WEB)
 ALL = (*DAEMONS, DIGEST, DIGEST_TIMER)
 CRON = Path("/etc/cron.d/spamnb-digest")
+_AS_SERVICE = f"setpriv --reuid={ACCOUNT} --regid={ACCOUNT} --init-groups --reset-env"
 _STOP_SECONDS = _START_SECONDS = 90
 _SUPERVISOR_SECONDS = 2
 
@@ -84,7 +85,7 @@ def signal_filter(number: int) -> None:
             os.kill(pid, number)
 
 
-def restart_filter(port: int) -> None:
+def restart_filter(port: int | None = None) -> None:
     """One that was started by hand finishes its mail, and the new one writes to the same log."""
     if not (old := started_by_hand()):
         return
@@ -92,6 +93,8 @@ def restart_filter(port: int) -> None:
         log = os.open(f"/proc/{old[0]}/fd/2", os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK)
     except OSError:
         log = os.open(os.devnull, os.O_WRONLY)
+    words = next(each.words[:-1] for each in processes() if each.pid == old[0])
+    command = start_command(FILTER) or f"{_AS_SERVICE} {shlex.join(words)} &"
     with open(log, "wb") as output:
         signal_filter(signal.SIGTERM)
         if not soon(lambda: set(old).isdisjoint(started_by_hand()), _STOP_SECONDS):
@@ -99,18 +102,18 @@ def restart_filter(port: int) -> None:
         # Another supervisor than systemd starts it again by itself.
         if not soon(started_by_hand, _SUPERVISOR_SECONDS):
             subprocess.run(
-                ["setsid", "sh", "-c", start_command(FILTER) or ""],
+                ["setsid", "sh", "-c", command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 env=environment(),
                 cwd="/",
             )
-    if not soon(lambda: _is_open(port), _START_SECONDS):
+    if port and not soon(lambda: is_open(port), _START_SECONDS):
         raise StepError(f"`spamnb serve` did not open port {port} within {_START_SECONDS} s")
 
 
-def _is_open(port: int) -> bool:
+def is_open(port: int) -> bool:
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
 
@@ -129,7 +132,7 @@ def start_command(unit: Path) -> str | None:
     text = read_text(unit) or ""
     if has_systemd():
         return f"systemctl restart {unit.stem}"
-    words = [f"setpriv --reuid={ACCOUNT} --regid={ACCOUNT} --init-groups --reset-env"]
+    words = [_AS_SERVICE]
     if not value_in(text, "User"):
         kept = value_in(text, "CapabilityBoundingSet").lower().replace("cap_", "+").split()
         words = [f"setpriv --no-new-privs --reset-env --bounding-set=-all,{','.join(kept)}"]

@@ -58,7 +58,9 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
     # The daemons will see only the config file, so the plan must rest on that alone.
     for name in DECLARED:
         os.environ.pop(f"SPAMNB_{name.upper()}", None)
-    plan = plan_undo() if undo else plan_setup(source.flags, source.named_config, trial)
+    plan = (
+        plan_undo(give_back=True) if undo else plan_setup(source.flags, source.named_config, trial)
+    )
     if plan is None:
         say("`spamnb setup` has not been run here, so there is nothing to undo.")
         return
@@ -78,7 +80,7 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
         sys.stdout.flush()
         (install.uninstall if undo else install.install)(plan, warn)
     if not settings:
-        _say_undone()
+        _say_undone(plan)
         return
     for user in tag_only:
         set_choices(user, Choices(tag_only=True), settings)
@@ -191,9 +193,12 @@ def _agrees() -> bool:
         return False
 
 
-def _say_undone() -> None:
+def _say_undone(plan: "SetupPlan") -> None:
     from spamnb.setup.system import ACCOUNT, has_systemd
 
+    if plan.gives_back:
+        say("spamnb runs as you had installed it by hand.")
+        return
     say("spamnb is out of Postfix and Dovecot.")
     if not has_systemd():
         say(f"There is no systemd here, so stop its daemons yourself: pkill -u {ACCOUNT}")
