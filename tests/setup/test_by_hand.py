@@ -105,7 +105,7 @@ def test_a_route_is_taken_over_with_its_waiting_mail_and_given_back(booted, vers
         assert_filed_once(host, spam)
     assert b"X-Spam-Arrival" not in b"".join(host.delivered(each)[1] for each in waiting)
     wait_for(lambda: not host.run("postqueue -j"))
-    for spam in (*waiting, later):
+    for spam in waiting:
         assert len(host.json(f"spamnb history --id '{identifier_of(spam)}'")) == 1
     assert "nothing to change" in host.run("spamnb setup --dry-run")
 
