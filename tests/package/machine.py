@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from rig.daemon import read_maildir
 from rig.support import make_message, need_program, wait_for
 from tests.deploy.postfix import DOMAIN
 from tests.setup.host import ENVIRONMENT, Host
@@ -136,7 +137,7 @@ class Machine(Host):
         sent, refusals, copies, done = [], [], [], threading.Event()
 
         def send():
-            while not (done.wait(0.3) and sent):
+            while not (done.wait(0.5) and sent):
                 message = self.message("ham")
                 wait_for(lambda message=message: is_accepted(message), 180)
                 sent.append(message)
@@ -164,8 +165,12 @@ class Machine(Host):
             sending.result()
         assert [code for code in refusals if code >= 500] == []
         self.run("postqueue -f")
-        for message in sent:
-            folder, copy = self.delivered(message, "bob")
-            assert folder == "INBOX"
-            assert copy.endswith(message.partition(b"\r\n\r\n")[2].replace(b"\r\n", b"\n"))
-            copies.append(copy)
+        wait_for(lambda: not self.run("postqueue -j"), 90)
+        inbox = self.path(f"/var/vmail/{DOMAIN}/bob/Maildir")
+        copies += read_maildir(inbox)
+        assert set(map(body_of, copies)) == set(map(body_of, sent))
+        self.run(f"doveadm expunge -u bob@{DOMAIN} mailbox INBOX all")
+
+
+def body_of(message):
+    return message.replace(b"\r\n", b"\n").partition(b"\n\n")[2]

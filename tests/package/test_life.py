@@ -27,7 +27,8 @@ MAY_ALSO = {"spamnb-watch.service": {"read mail", "read a home"}}
 # It starts as root, for doveadm, and mailboxes may lie anywhere but in /etc and /usr.
 MAY_ALSO["spamnb-move.service"] = {
     *("be root", "read mail", "change mail", "read a home", "write in a home", "write in /var"),
-    *("read Dovecot's passwords", "see the host's /tmp", "write code in memory"),
+    *("read the accounts' passwords", "read Dovecot's passwords"),
+    *("see the host's /tmp", "write code in memory"),
 }
 FAILING_POSTFIX = """\
 #!/bin/sh
@@ -151,6 +152,14 @@ def test_setup_starts_all_and_mail_is_filtered_and_learned(host):
     get = f"import sys, urllib.request as r; print({browser}.open(sys.argv[1]).read())"
     link = re.search(r"http://127\.0\.0\.1\S+", host.run("spamnb web link"))[0]
     assert f"alice@{DOMAIN}" in host.run(f"python3 -c '{get}' '{link}'")
+
+
+def test_the_mover_gets_at_the_mailboxes_from_within_its_sandbox(host):
+    host.send(spam := host.message("spam"), f"carol@{DOMAIN}")
+    assert host.delivered(spam, "carol")[0] == "Junk"
+    [entry] = wait_for(lambda: host.json(f"spamnb history --user carol@{DOMAIN}", code=None))
+    host.run(f"spamnb release '{entry['id']}' --user carol@{DOMAIN}")
+    assert host.delivered(spam, "carol")[0] == "INBOX"
 
 
 def test_each_timer_is_set_and_each_unit_has_run_without_a_failure(host):
