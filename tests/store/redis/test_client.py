@@ -83,7 +83,7 @@ def test_tls_checks_the_server_and_shows_a_client_certificate(tmp_path):
 
 def test_the_access_rules_of_the_manual_are_enough(server):
     urls = {}
-    manual = (ROOT / "docs/model.md").read_text()
+    manual = (ROOT / "docs/redis.md").read_text()
     for user, rules in re.findall(r"(?m)^user (spamnb\S*) (.*)", manual):
         server.admin.execute_command("ACL", "SETUSER", user, *rules.split(), ">hunter2")
         urls[user] = f"redis://{user}:hunter2@127.0.0.1:{server.port}/1"
