@@ -4,7 +4,8 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Mapping
+import subprocess
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -97,6 +98,13 @@ class Bogofilter:
         output, cost = self._run("-TT", *maildirs)
         lines = (line.rsplit(maxsplit=1) for line in output.splitlines())
         return {Path(name): float(score) for name, score in lines}, cost
+
+    def cpu_to_pass(self, messages: Sequence[bytes]) -> float:
+        """The seconds that `bogofilter -p` takes for each, in a process of its own."""
+        command, before = ["bogofilter", "-C", "-d", str(self._folder), "-p", "-e"], os.times()
+        for message in messages:
+            subprocess.run(command, input=message, stdout=subprocess.DEVNULL, check=True)
+        return (sum(os.times()[2:4]) - sum(before[2:4])) / len(messages)
 
     def _run(self, action: str, *maildirs: Path) -> tuple[str, Cost]:
         names = "".join(f"{file}\n" for maildir in maildirs for file in files_in(maildir))

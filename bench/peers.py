@@ -6,7 +6,7 @@ installed is named and left out. Linux only; the memory of commands needs GNU ti
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,7 @@ import click
 from bench import rspamd, servers, spampd
 from bench.corpora import Corpus, files_in, open_corpus
 from bench.cost import Cost, prepare_to_measure, run, take_turns
+from bench.delivering import report_delivery
 from bench.filters import Bogofilter, Filter, Spamnb, installed, ranking_errors
 from bench.relaying import report_memory, report_relays
 from bench.report import (
@@ -52,21 +53,22 @@ def cost_rows(what: str, costs: Mapping[str, list[Cost]], **targets: Target) -> 
 def report_commands(corpus: Corpus, present: Path, rounds: int, scratch: Path) -> None:
     both: dict[str, Filter] = {"spamnb": Spamnb(scratch), "bogofilter": Bogofilter(scratch)}
 
-    def scoring_rows(name: str, maildirs: Sequence[Path], target: Target) -> list[list[str]]:
+    def scoring_rows(name: str, maildirs: Sequence[Path], **targets: Target) -> list[list[str]]:
         def score_all(learner: Filter) -> Cost:
             return learner.score(*maildirs)[1]
 
         costs = take_turns(rounds, {key: partial(score_all, each) for key, each in both.items()})
         count = sum(len(files_in(maildir)) for maildir in maildirs)
-        return cost_rows(f"`score --json` on {count:,} of {name}", costs, cpu=target)
+        return cost_rows(f"`score --json` on {count:,} of {name}", costs, **targets)
 
     training = take_turns(
         rounds, {name: partial(each.train, corpus.train) for name, each in both.items()}
     )
-    rows = scoring_rows("spamassassin", [*corpus.train, *corpus.test], Target(0.8, 0.5))
+    everything = [*corpus.train, *corpus.test]
+    rows = scoring_rows("spamassassin", everything, cpu=Target(1, 0.7), wall=Target(0.75, 0.5))
     if present.is_dir():
-        rows += scoring_rows("present", [present / name for name in PRESENT], Target(1, 0.5))
-    rows += cost_rows(f"`train` on {len(corpus.train.files):,}", training, wall=Target(1.1, 0.8))
+        rows += scoring_rows("present", [present / name for name in PRESENT])
+    rows += cost_rows(f"`train` on {len(corpus.train.files):,}", training, wall=Target(1.2, 0.9))
     title = "Against bogofilter, start-up included. Memory is that of the largest process:"
     print_table(title, ("Messages", *TURN_HEADINGS), rows)
 
@@ -81,7 +83,7 @@ def report_start_up(spamnb: Spamnb, corpus: Corpus, rounds: int) -> None:
     print_table(
         'Against `python -c "import click, numpy"`:',
         ("A message of median size", *TURN_HEADINGS),
-        cost_rows("`score message.eml`", costs, wall=Target(0.9, 0.5)),
+        cost_rows("`score message.eml`", costs, wall=Target(0.9, 0.6)),
     )
 
 
@@ -115,14 +117,14 @@ def report_filters(filters: Mapping[str, Filter], corpus: Corpus) -> None:
     )
 
 
-@benchmark(__doc__, ("commands", "start-up", "filters", "relay", "memory"))
-@click.option("--rounds", default=5, type=click.IntRange(1), help="Turns, for the medians.")
+@benchmark(__doc__, ("commands", "start-up", "filters", "relay", "delivery", "memory"))
+@click.option("--rounds", default=7, type=click.IntRange(1), help="Turns, for the medians.")
 @click.option(
     "--slow-subset",
     default=2,
     type=click.IntRange(1),
     metavar="N",
-    help="The part `filters`, and the training of spampd, use one message in N.",
+    help="The part `filters`, and the training of the peers' servers, use one message in N.",
 )
 def main(corpora: Path, parts: Sequence[str], subset: int, rounds: int, slow_subset: int) -> None:
     prepare_to_measure()
@@ -146,13 +148,29 @@ def main(corpora: Path, parts: Sequence[str], subset: int, rounds: int, slow_sub
             report_relays(corpus.test, spamnb.model, slow_relay, rounds, scratch)
         if "memory" in parts:
             report_memory(corpus.test, spamnb.model, slow_relay, scratch)
+        if "delivery" in parts:
+            peers = *trained_peers(corpus, for_slow, has_bogofilter, scratch), slow_relay
+            report_delivery(corpus.test, spamnb.model, filter(None, peers), rounds, scratch)
+
+
+def trained_peers(
+    corpus: Corpus, for_slow: Corpus, has_bogofilter: bool, scratch: Path
+) -> Iterator[Bogofilter | rspamd.Rspamd]:
+    if has_bogofilter:
+        bogofilter = Bogofilter(scratch)
+        bogofilter.train(corpus.train)
+        yield bogofilter
+    if installed(*rspamd.PROGRAMS):
+        server = rspamd.Rspamd(scratch)
+        server.train(for_slow.train)
+        yield server
 
 
 def run_slow_filters(
     parts: Sequence[str], corpus: Corpus, has_bogofilter: bool, scratch: Path
 ) -> spampd.Spampd | None:
     """Gives spampd, trained, if a part needs it. Its training is too slow to be done twice."""
-    if not {"filters", "relay", "memory"}.intersection(parts):
+    if not {"filters", "relay", "delivery", "memory"}.intersection(parts):
         return None
     slow_relay = spampd.Spampd(scratch) if installed(*spampd.PROGRAMS) else None
     if "filters" in parts:

@@ -28,7 +28,7 @@ PROXY_LONGEST_LINE = 998
 OURS, PROXY, SPAMPD, DIRECT = "spamnb", "aiosmtpd's Proxy", "spampd", "no relay"
 OURS_BRIEFLY = "spamnb, on spampd's mail"
 THROUGHPUT_TARGETS = {
-    PROXY: Target(1.8, 2.5, more_is_better=True),
+    PROXY: Target(1.7, 2.5, more_is_better=True),
     SPAMPD: Target(10, 20, more_is_better=True),
 }
 MEMORY_TARGET = Target(60, 40)

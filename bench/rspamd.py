@@ -60,7 +60,7 @@ class Rspamd:
         def learn(port: int) -> None:
             # It declines some mail, such as the very short; that is part of its accuracy.
             for file in mail.mixed:
-                _post(port, "/learnspam" if mail.is_spam(file) else "/learnham", file)
+                _post(port, "/learnspam" if mail.is_spam(file) else "/learnham", read_message(file))
 
         self._folder = new_folder(self._scratch)
         # Compiling the whole list takes it over half a minute, so it gets the top level alone.
@@ -70,13 +70,15 @@ class Rspamd:
 
     def score(self, *maildirs: Path) -> tuple[Scores, Cost]:
         files = [file for maildir in maildirs for file in files_in(maildir)]
-        scores, cost = self._cost_of(lambda port: {file: _score(port, file) for file in files})
+        scores, cost = self._cost_of(
+            lambda port: {file: score_of(port, read_message(file)) for file in files}
+        )
         if not any(scores.values()):
             raise click.ClickException("rspamd gave no Bayes verdict at all")
         return scores, cost
 
     def _cost_of(self, work: Callable[[int], Figure]) -> tuple[Figure, Cost]:
-        with self._running() as (redis, rspamd):
+        with self.running() as (redis, rspamd):
             # The port opens before the worker is ready, and start-up is not to be counted.
             _request(rspamd.port, "GET", "/ping")
             measured = cost_to([redis, rspamd], partial(work, rspamd.port))
@@ -86,7 +88,7 @@ class Rspamd:
             return measured
 
     @contextmanager
-    def _running(self) -> Iterator[tuple[Server, Server]]:
+    def running(self) -> Iterator[tuple[Server, Server]]:
         folder, port = self._folder, free_port()
         command = ["redis-server", "--bind", LOOPBACK, "--port", str(port), "--save", ""]
         with (
@@ -104,14 +106,14 @@ class Rspamd:
                 yield redis, rspamd
 
 
-def _score(port: int, file: Path) -> float:
+def score_of(port: int, message: bytes) -> float:
     """0, between ham and spam, where it gives no verdict."""
-    symbols = _post(port, "/checkv2", file).get("symbols", {})
+    symbols = _post(port, "/checkv2", message).get("symbols", {})
     return float(sum(found["score"] for name, found in symbols.items() if "BAYES" in name))
 
 
-def _post(port: int, path: str, file: Path) -> Any:
-    reply = _request(port, "POST", path, read_message(file))
+def _post(port: int, path: str, message: bytes) -> Any:
+    reply = _request(port, "POST", path, message)
     return json.loads(reply.decode(errors="replace") or "{}")
 
 

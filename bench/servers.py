@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -72,13 +73,20 @@ def sink(folder: Path, journal: Path | None = None) -> Server:
 
 
 def relay(
-    folder: Path, model: Path, next_hop: Server, workers: int, history_days: int = 14
+    folder: Path,
+    model: Path,
+    next_hop: Server,
+    workers: int,
+    history_days: int = 14,
+    options: Sequence[str] = (),
 ) -> Server:
-    port = free_port()
+    """With `--per-mailbox` among the options, the next hop is spoken to in LMTP."""
+    port, scheme = free_port(), "lmtp://" * ("--per-mailbox" in options)
     command = [
         *(SPAMNB, "serve", "--config", os.devnull, f"--model={model}", f"--workers={workers}"),
-        *(f"--listen={LOOPBACK}:{port}", f"--forward={LOOPBACK}:{next_hop.port}"),
+        *(f"--listen={LOOPBACK}:{port}", f"--forward={scheme}{LOOPBACK}:{next_hop.port}"),
         f"--history-days={history_days}",
+        *options,
     ]
     return Server(command, port, folder / "relay.log")
 

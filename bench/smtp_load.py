@@ -1,4 +1,4 @@
-"""An SMTP client and a sink, light enough to leave the CPU to the server between them.
+"""An SMTP and LMTP client and a sink, light enough to leave the CPU to the server between them.
 
 Both use loopback only. `python -m bench.smtp_load PORT [JOURNAL]` runs the sink.
 """
@@ -9,7 +9,7 @@ import socket
 import sys
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +23,7 @@ REPLY_SECONDS = 120
 LARGEST_MESSAGE = 128 << 20
 # Mail is most at risk just before and just after it is stored, so a journalling sink lingers there.
 STORING_SECONDS = 0.003
+LAST_LINE = re.compile(rb"(?m)^\d{3}(?!-).*\n")
 ADDED_HEADERS = re.compile(rb"(?:X-Spam-[^\r\n]*\r\n)*")
 
 
@@ -46,19 +47,26 @@ class Session:
     Blocking sockets take about half the CPU that asyncio's streams would take from the server.
     """
 
-    def __init__(self, server: socket.socket) -> None:
-        self._server = server
+    def __init__(self, server: socket.socket, lmtp: bool) -> None:
+        self._server, self._lmtp = server, lmtp
 
-    def send(self, data: bytes) -> None:
-        """Send it, and wait for the reply."""
+    def send(self, data: bytes, replies: int = 1) -> None:
+        """Send it, and wait for the replies."""
         self._server.sendall(data)
-        reply = b""
-        while not (reply.endswith(b"\n") and reply.splitlines()[-1][3:4] != b"-"):
+        heard = b""
+        while len(last_lines := LAST_LINE.findall(heard)) < replies:
             if not (more := self._server.recv(4096)):
                 raise ConnectionResetError("the server hung up")
-            reply += more
-        if not reply.startswith((b"2", b"3")):
-            raise RefusedError(reply)
+            heard += more
+        for line in last_lines:
+            if not line.startswith((b"2", b"3")):
+                raise RefusedError(line)
+
+    def deliver(self, stuffed: bytes, recipients: Sequence[str]) -> None:
+        """With the envelope in one write, as Postfix sends it where PIPELINING is offered."""
+        lines = f"MAIL FROM:<{SENDER}>", *(f"RCPT TO:<{each}>" for each in recipients), "DATA"
+        self.send("".join(f"{line}\r\n" for line in lines).encode(), len(lines))
+        self.send(stuffed + b".\r\n", len(recipients) if self._lmtp else 1)
 
     def begin(self, stuffed: bytes, sender: str = SENDER) -> None:
         """Send all of a message but its final dot."""
@@ -71,7 +79,7 @@ class Session:
 
 
 @contextmanager
-def connect(port: int, *, keep_alive: bool = False) -> Iterator[Session]:
+def connect(port: int, *, keep_alive: bool = False, lmtp: bool = False) -> Iterator[Session]:
     with socket.socket() as server:
         server.settimeout(REPLY_SECONDS)
         server.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -79,9 +87,9 @@ def connect(port: int, *, keep_alive: bool = False) -> Iterator[Session]:
             server.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             server.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5)
         server.connect((LOOPBACK, port))
-        session = Session(server)
+        session = Session(server, lmtp)
         session.send(b"")
-        session.send(b"EHLO client.example.org\r\n")
+        session.send(b"%b client.example.org\r\n" % (b"LHLO" if lmtp else b"EHLO"))
         yield session
         session.send(b"QUIT\r\n")
 
@@ -128,16 +136,21 @@ class Sink:
     async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError, asyncio.IncompleteReadError):
             writer.write(b"220 sink.example.net\r\n")
-            sender = b""
+            sender, is_lmtp, recipients = b"", False, 0
             while (verb := (line := await reader.readuntil(b"\n"))[:4].upper()) != b"QUIT":
+                reply = b"250 2.0.0 Ok\r\n"
                 if verb == b"MAIL":
-                    sender = line.partition(b"<")[2].partition(b">")[0]
+                    sender, recipients = line.partition(b"<")[2].partition(b">")[0], 0
+                elif verb == b"RCPT":
+                    recipients += 1
                 elif verb == b"DATA":
                     writer.write(b"354 Go on\r\n")
                     await self._store(sender, await reader.readuntil(END_OF_DATA))
-                elif verb == b"EHLO":
-                    writer.write(b"250-sink.example.net\r\n250-8BITMIME\r\n")
-                writer.write(b"250 PIPELINING\r\n" if verb == b"EHLO" else b"250 2.0.0 Ok\r\n")
+                    reply *= recipients if is_lmtp else 1
+                elif verb in (b"EHLO", b"LHLO"):
+                    is_lmtp = verb == b"LHLO"
+                    reply = b"250-sink.example.net\r\n250-8BITMIME\r\n250 PIPELINING\r\n"
+                writer.write(reply)
             writer.write(b"221 2.0.0 Bye\r\n")
         writer.close()
 
