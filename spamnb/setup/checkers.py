@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from heapq import nlargest
 from itertools import islice
+from pathlib import Path
 
 from spamnb.mail.authentication import is_named, name_to_trust, read_all_reports, server_name
 from spamnb.mail.fields import Head, read_head
@@ -21,6 +22,7 @@ from spamnb.reading.hops import Way, outer_route, read_way
 from spamnb.reading.sender.domains import same_owner
 from spamnb.regex import regex
 from spamnb.settings import SYSTEM_CONFIG, Settings
+from spamnb.setup.mends import edit_config
 from spamnb.setup.probes import Finding, ok, warning
 
 CHECK = "results"
@@ -58,7 +60,9 @@ def newest(inbox: Folder) -> Iterator[bytes]:
             yield from (each.partition(b"\n")[2] for each in messages[-NEWEST_OF_EACH:])
 
 
-def advice(heads: Iterable[Head], settings: Settings) -> Iterator[Finding]:
+def advice(
+    heads: Iterable[Head], settings: Settings, config: Path = SYSTEM_CONFIG
+) -> Iterator[Finding]:
     """Nothing if no mail has come from outside."""
     ways = ((head, read_way(head, settings.trusted_relay)) for head in heads)
     outside = [(head, way) for head, way in ways if way.entry.client and not way.entry.signed_in]
@@ -72,7 +76,7 @@ def advice(heads: Iterable[Head], settings: Settings) -> Iterator[Finding]:
             yield ok(CHECK, f"{name} checked {count} of {sample}")
         else:
             detail = f"trust_results names {name}, but it appears in none of {sample}"
-            yield warning(CHECK, detail, f"editor {SYSTEM_CONFIG}  # correct trust_results")
+            yield warning(CHECK, detail, edit_config(config, f"take {name} out of trust_results"))
     if settings.verify:
         return
     trusted = [each for names in named.values() for each in names]
@@ -82,7 +86,7 @@ def advice(heads: Iterable[Head], settings: Settings) -> Iterator[Finding]:
         if 2 * count > len(outside) and not is_named(name, trusted):
             line = f"trust_results = {json.dumps([*settings.trust_results, name])}"
             detail = f"{name} checked {count} of {sample}, and is not in trust_results"
-            yield warning(CHECK, detail, f"editor {SYSTEM_CONFIG}  # {line}")
+            yield warning(CHECK, detail, edit_config(config, line))
 
 
 def _servers_in(head: Head) -> set[str]:

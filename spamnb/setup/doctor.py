@@ -26,7 +26,7 @@ from spamnb.policy.rulebook import Rulebook
 from spamnb.server.addresses import MAILDIR, PROTOCOLS, Address, parse_address
 from spamnb.server.config import Config
 from spamnb.settings import SYSTEM_CONFIG, Settings, find_config, load_settings, user_config
-from spamnb.setup import hooks, moving, office, probes, suffix_list, system, units
+from spamnb.setup import hooks, mends, moving, office, probes, suffix_list, system, units
 from spamnb.setup.changes import Record
 from spamnb.setup.probes import Finding, failed, ok, warning
 from spamnb.setup.system import ACCOUNT, STATE
@@ -44,14 +44,22 @@ def examine(flags: Mapping[str, object], named_config: str | None) -> Iterator[F
     # The service's file, and not one that root happens to have.
     services = Path(record.config) if record else SYSTEM_CONFIG
     path = find_config(named_config or (str(services) if record or services.exists() else None))
-    if not path or not path.exists():
-        yield failed("config", f"there is no config file {path or services}", "spamnb setup")
+    setup = mends.Setup(path or services)
+    yield from map(setup.checked, _findings(flags, record, setup, services))
+
+
+def _findings(
+    flags: Mapping[str, object], record: Record | None, setup: mends.Setup, services: Path
+) -> Iterator[Finding]:
+    if not (path := setup.config).exists():
+        mend = setup.or_else(mends.copy("spamnb.toml", path, {}))
+        yield failed("config", f"there is no config file {path}", mend)
         return
     try:
         settings = load_settings(flags, path)
         listeners = [parse_address(text, "listen", PROTOCOLS) for text in settings.listen]
     except InputError as error:
-        yield failed("config", str(error), f"editor {_quoted(path)}")
+        yield failed("config", str(error), _correct(path))
         return
     yield from _config(path, path == services)
     report = yield from _model(settings, path)
@@ -59,7 +67,7 @@ def examine(flags: Mapping[str, object], named_config: str | None) -> Iterator[F
         yield _permissions(Path(file).absolute())
     damaged = list(_beside_the_model(settings)) if report else []
     yield from damaged
-    restart = units.start_command(units.FILTER) or f"spamnb serve --config {_quoted(path)} &"
+    restart = units.restart_command(path)
     answering = []
     for address in listeners:
         yield (finding := _listener(address, restart))
@@ -71,8 +79,8 @@ def examine(flags: Mapping[str, object], named_config: str | None) -> Iterator[F
         yield from (finding for finding in relayed if finding.detail not in named)
     yield from _resolver(settings, path)
     yield from _dns_lists(settings, path)
-    yield from hooks.postfix_hooks(settings, listeners)
-    yield from hooks.dovecot_hooks(settings, record, can_teach=bool(report))
+    yield from hooks.postfix_hooks(settings, listeners, setup)
+    yield from hooks.dovecot_hooks(settings, record, setup, can_teach=bool(report))
     yield from office.examine(settings, trial=bool(record and record.trial))
     if report:
         yield from moving.examine(settings, set_up=bool(record and not record.trial))
@@ -83,6 +91,10 @@ def examine(flags: Mapping[str, object], named_config: str | None) -> Iterator[F
 
 def _quoted(path: object) -> str:
     return shlex.quote(str(path))
+
+
+def _correct(config: Path) -> str:
+    return mends.edit_config(config, "correct that setting, or delete it")
 
 
 def _config(path: Path, is_the_services: bool) -> Iterator[Finding]:
@@ -101,20 +113,7 @@ def _model(settings: Settings, config: Path) -> Generator[Finding, None, Report 
     try:
         report = report_on(settings)
     except SpamnbError as error:
-        place = settings.model_location
-        if is_url(place):
-            passing = isinstance(error, TemporaryError)
-            mend = "systemctl restart redis-server" if passing else _restore(settings, config)
-        elif isinstance(error, NotAllowedError) and os.geteuid() != 0:
-            mend = "sudo spamnb doctor"
-        elif isinstance(error, ForeignDataError):
-            # Neither `copy` nor `train` replaces a file that they do not recognize.
-            mend = _move_away(place, "run spamnb doctor again")
-        elif isinstance(error, TemporaryError):
-            mend = f"df -h {_quoted(place)}; pgrep -af 'spamnb train'"
-        else:
-            mend = _restore(settings, config)
-        yield failed("model", str(error), mend)
+        yield _unusable_model(error, settings, config)
         return None
     model = report.model
     if model.ready:
@@ -123,6 +122,20 @@ def _model(settings: Settings, config: Path) -> Generator[Finding, None, Report 
         detail = f"the starter model answers, until {report.location} has {model.missing}"
         yield warning("model", detail, f"spamnb train {units.mailbox_options()}")
     return report
+
+
+def _unusable_model(error: SpamnbError, settings: Settings, config: Path) -> Finding:
+    place = settings.model_location
+    if isinstance(error, TemporaryError):
+        if is_url(place):
+            return failed("model", str(error), hooks.restart_command("redis-server"))
+        return failed("model", f"{error}. Look for a full disk, or a long `spamnb train`", None)
+    if isinstance(error, NotAllowedError) and not is_url(place) and os.geteuid() != 0:
+        return failed("model", str(error), "sudo spamnb doctor")
+    if isinstance(error, ForeignDataError) and not is_url(place):
+        # Neither `copy` nor `train` replaces a file that they do not recognize.
+        return failed("model", str(error), _move_away(place, "run spamnb doctor again"))
+    return failed("model", str(error), _restore(settings, config))
 
 
 def _restore(settings: Settings, config: Path, afresh: str = "") -> str:
@@ -203,7 +216,7 @@ def _relay(
     try:
         config = Config.load(settings)
     except SpamnbError as error:
-        yield failed("config", str(error), f"editor {_quoted(path)}")
+        yield failed("config", str(error), _correct(path))
         return
     if config.forward:
         yield _next_hop(config.forward)
@@ -216,7 +229,9 @@ def _next_hop(address: Address) -> Finding:
     if address.protocol == MAILDIR:
         if os.access(Path(address.path, "new"), os.W_OK):
             return ok("next hop", f"{address} can be written")
-        mend = f"mkdir -p {_quoted(address.path)}/{{cur,new,tmp}}"
+        owner = ["-o", ACCOUNT, "-g", ACCOUNT] if os.geteuid() == 0 and system.account() else []
+        parts = (os.path.join(address.path, part) for part in ("cur", "new", "tmp"))
+        mend = shlex.join(["install", "-d", *owner, address.path, *parts])
         return failed("next hop", f"{address} is no Maildir that can be written", mend)
     try:
         probes.greet(address)
@@ -251,14 +266,14 @@ def _dns_lists(settings: Settings, path: Path) -> Iterator[Finding]:
             continue
         key = ", check spamhaus_key" if name.startswith("spamhaus") else ""
         advice = f"set resolver to one of your own{key}, or take the list out of dns_list"
-        yield failed("DNS list", problems[name], f"editor {_quoted(path)}  # {advice}")
+        yield failed("DNS list", problems[name], mends.edit_config(path, advice))
     if settings.has_list_key and path.stat().st_mode & stat.S_IROTH:
         mend = f"chgrp {ACCOUNT} {_quoted(path)} && chmod 640 {_quoted(path)}"
         yield warning("DNS list", f"every account can read {path}, and any key in it", mend)
 
 
 def _mend_resolver(path: Path) -> str:
-    return f"editor {_quoted(path)}  # set resolver to a DNS server that works, or start this one"
+    return mends.edit_config(path, "set resolver to a DNS server that works, or start this one")
 
 
 def _health(settings: Settings, path: Path, restart: str) -> Iterator[Finding]:
@@ -270,13 +285,16 @@ def _health(settings: Settings, path: Path, restart: str) -> Iterator[Finding]:
         yield failed("health", f"{settings.metrics} does not answer: {_cause(error)}", restart)
         return
     # A restart would throw away the last good model and rules, which the service still holds.
-    mends = {"model": _restore(settings, path), "site_data": _restore(settings, path, restart)}
-    mends["outgoing"] = "change the password, then: spamnb user unlock ADDRESS"
-    mends["resolver"] = _mend_resolver(path)
+    by_cause = {
+        "model": _restore(settings, path),
+        "site_data": _restore(settings, path, restart),
+        "outgoing": "spamnb user unlock ADDRESS  # once its password is changed",
+        "resolver": _mend_resolver(path),
+    }
     # A service that was not restarted after an upgrade names no causes.
     for problem, cause in zip_longest(health.get("problems", ()), health.get("causes", ())):
         if cause != "next_hop":
-            yield failed("health", str(problem), mends.get(cause, restart))
+            yield failed("health", str(problem), by_cause.get(cause, restart))
     if not health.get("problems"):
         yield ok("health", "the service reports no problem")
 
@@ -291,19 +309,21 @@ def _gtube(config: Config, answering: list[Address], restart: str) -> Finding:
             # A user's mail is not verified, so this waits for no DNS.
             result = config.judge.judge(probes.TEST_MESSAGE, Envelope(user="doctor"))
             flagged = result.verdict is Verdict.SPAM
+        problem = "was not flagged"
     except OSError as error:
-        return failed("GTUBE", f"the test message got no verdict: {_cause(error)}", restart)
+        flagged, problem = False, f"got no verdict: {_cause(error)}"
     if not flagged:
-        return failed("GTUBE", "the test message was not flagged", restart)
+        return failed("GTUBE", f"the test message {problem}", restart)
     return ok("GTUBE", f"{asked[0] if asked else 'this model'} flags the test message")
 
 
 def _lessons(report: Report) -> Iterator[Finding]:
     for hold in report.model.holds:
-        yield warning("lessons", hold.advice, "spamnb lessons list --held")
+        undo = f"spamnb lessons undo --held --account={_quoted(hold.account)}"
+        yield warning("lessons", hold.advice, f"{undo}  # if it was a slip")
     last = max(report.last_taught.values(), default=None)
     if last is None or time.time() - last > QUIET_DAYS * _DAY:
         detail = f"none has arrived in {QUIET_DAYS} days: move a spam into Junk, and look again"
-        yield warning("lessons", detail, "spamnb status")
+        yield warning("lessons", detail)
     else:
         yield ok("lessons", f"the last came at {time.strftime('%F %R', time.localtime(last))}")

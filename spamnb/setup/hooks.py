@@ -3,26 +3,30 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from spamnb.server.addresses import Address
-from spamnb.settings import Settings
-from spamnb.setup import checkers, dovecot, postfix, probes, sieve, system, units
+from spamnb.settings import SYSTEM_CONFIG, Settings
+from spamnb.setup import checkers, dovecot, mends, postfix, probes, sieve, system, units
 from spamnb.setup.changes import Record
 from spamnb.setup.dovecot import Dovecot, Values
+from spamnb.setup.mends import SETUP, Setup
 from spamnb.setup.postfix import Postfix, Service
 from spamnb.setup.probes import Finding, failed, ok, warning
+from spamnb.setup.recipes import USUAL_MILTER_PORT, USUAL_PROGRAM
 from spamnb.setup.system import ACCOUNT, StepError
 
-SETUP = "spamnb setup"
+_CORRECT = "correct that line, or delete it"
 
 
 def restart_command(server: str) -> str:
     if system.has_systemd():
         return f"systemctl restart {server}"
-    return "doveadm reload || dovecot" if server == "dovecot" else "postfix reload || postfix start"
+    own = {"dovecot": "doveadm reload || dovecot", "postfix": "postfix reload || postfix start"}
+    return own.get(server, f"service {server} restart")
 
 
 def _cannot_look(name: str, program: str) -> Finding | None:
@@ -33,49 +37,83 @@ def _cannot_look(name: str, program: str) -> Finding | None:
     return None
 
 
-def postfix_hooks(settings: Settings, listeners: list[Address]) -> Iterator[Finding]:
+def postfix_hooks(settings: Settings, listeners: list[Address], setup: Setup) -> Iterator[Finding]:
     if finding := _cannot_look("Postfix", "postconf"):
         yield finding
         return
     try:
         site = Postfix()
     except StepError as error:
-        yield failed("Postfix", str(error), "editor /etc/postfix/main.cf /etc/postfix/master.cf")
+        file = f"/etc/postfix/{'master' if 'master.cf' in str(error) else 'main'}.cf"
+        yield failed("Postfix", str(error), mends.edit(file, _CORRECT))
         return
     if not postfix.is_running():
         yield failed("Postfix", "it is not running", restart_command("postfix"))
-    # Setup knows only the routes that begin with the milter.
-    is_milter = settings.per_mailbox or all(
-        address.protocol not in ("smtp", "lmtp") for address in listeners
-    )
-    mend = SETUP if is_milter else f"editor {site.master}  # as docs/recipes.md says"
-    routes = [_route(site, service, listeners) for service in site.incoming]
-    if routes and all(routes):
-        yield ok("Postfix", f"port 25 calls spamnb {routes[0]}")
-    elif any(address.protocol == "spamd" for address in listeners):
-        yield warning("Postfix", "port 25 does not call spamnb, so a spamd client must")
-    else:
-        places = ", ".join(map(str, listeners))
-        yield failed("Postfix", f"port 25 does not call spamnb at {places}", mend)
+    yield _port_25(site, listeners, setup)
     if settings.per_mailbox:
-        yield _delivery(site, listeners)
+        yield _delivery(site, listeners, setup)
     for service in site.submission:
         if not _route(site, service, listeners):
             detail = f"spamnb does not see what users send by {service.name}, and may flag replies"
+            mend = setup.or_else(_add_milter(site, [service], listeners, setup.config))
             yield warning("Postfix", detail, mend)
     if system.is_installed("doveconf") and not site.delivers_to_dovecot():
         detail = "it does not deliver through Dovecot's LMTP or LDA, so Sieve may file no spam"
-        yield warning("Postfix", detail, f"editor {site.main}  # as docs/recipes.md says")
+        way = "virtual_transport or mailbox_transport = lmtp:unix:private/dovecot-lmtp"
+        yield warning("Postfix", detail, mends.edit(site.main, way, "postfix reload"))
     yield from _limits(site, settings)
 
 
-def _delivery(site: Postfix, listeners: list[Address]) -> Finding:
+def _port_25(site: Postfix, listeners: list[Address], setup: Setup) -> Finding:
+    if not (routes := {each: _route(site, each, listeners) for each in site.incoming}):
+        mend = "postconf -M 'smtp/inet=smtp inet n - y - - smtpd' && postfix reload"
+        return failed("Postfix", "it takes no mail on port 25", mend)
+    if not (deaf := [service for service, route in routes.items() if not route]):
+        return ok("Postfix", f"port 25 calls spamnb {routes[site.incoming[0]]}")
+    if any(address.protocol == "spamd" for address in listeners):
+        return warning("Postfix", "port 25 does not call spamnb, so a spamd client must")
+    detail = f"port 25 does not call spamnb at {', '.join(map(str, listeners))}"
+    return failed(
+        "Postfix", detail, setup.or_else(_add_milter(site, deaf, listeners, setup.config))
+    )
+
+
+def _add_milter(
+    site: Postfix, services: list[Service], listeners: list[Address], config: Path
+) -> str:
+    """The command that puts our milter after the others of these services."""
+    ports = [
+        each.port for each in listeners if (each.protocol, each.host) == ("milter", "127.0.0.1")
+    ]
+    ours, words = f"inet:127.0.0.1:{next(iter(ports), USUAL_MILTER_PORT)}", ["postconf", "-P"]
+    for service in services:
+        # Users can still send while spamnb is down.
+        milter = f"{{{ours},default_action=accept}}" if service in site.submission else ours
+        theirs = site.value("smtpd_milters", service).replace(",", " ").split()
+        words.append(f"{service.name}/smtpd_milters={','.join([*theirs, milter])}")
+        options = site.value("receive_override_options", service).replace(",", " ").split()
+        if "no_milters" in options:
+            rest = ",".join(each for each in options if each != "no_milters")
+            words.append(f"{service.name}/receive_override_options={rest}")
+    command = f"{shlex.join(words)} && postfix reload"
+    if ports:
+        return command
+    listen = f'add "milter://127.0.0.1:{USUAL_MILTER_PORT}" to listen'
+    return mends.edit(config, listen, f"{{ {command}; {_ended(units.restart_command(config))} }}")
+
+
+def _ended(command: str) -> str:
+    return command if command.endswith("&") else f"{command};"
+
+
+def _delivery(site: Postfix, listeners: list[Address], setup: Setup) -> Finding:
     ways = [way for way in map(site.value, postfix.DELIVERIES) if site.command_of(way)]
     for address in listeners:
         if address.protocol == "lmtp" and any(re.search(_place(address), way) for way in ways):
             return ok("Postfix", "it delivers through spamnb, so each mailbox gets its own verdict")
     detail = "it does not deliver through spamnb, so no mailbox gets its own verdict"
-    return failed("Postfix", detail, SETUP)
+    by_hand = mends.edit_config(setup.config, "per_mailbox = false")
+    return failed("Postfix", detail, setup.or_else(by_hand))
 
 
 def _place(address: Address) -> str:
@@ -116,7 +154,9 @@ def _route(site: Postfix, service: Service, listeners: list[Address]) -> str | N
     return None
 
 
-def dovecot_hooks(settings: Settings, record: Record | None, can_teach: bool) -> Iterator[Finding]:
+def dovecot_hooks(
+    settings: Settings, record: Record | None, setup: Setup, can_teach: bool
+) -> Iterator[Finding]:
     if finding := _cannot_look("Dovecot", "doveconf"):
         yield finding
         return
@@ -124,28 +164,21 @@ def dovecot_hooks(settings: Settings, record: Record | None, can_teach: bool) ->
         site = Dovecot()
     except StepError as error:
         named = re.search(r"file (/\S+) line", str(error))
-        file = shlex.quote(named[1]) if named else "/etc/dovecot/dovecot.conf"
-        yield failed("Dovecot", str(error), f"editor {file}")
+        file = named[1] if named else "/etc/dovecot/dovecot.conf"
+        yield failed("Dovecot", str(error), mends.edit(file, _CORRECT))
         return
     if not dovecot.is_running():
         yield failed("Dovecot", "it is not running", restart_command("dovecot"))
     if record and record.trial:
         yield ok("Dovecot", "this is a trial, so spam is not filed")
     else:
-        yield _junk(site, settings, _reinstall(record, "junk"))
+        yield _junk(site, settings, setup)
     if can_teach:
-        yield from _learning(site, record)
+        yield from _learning(site, record, setup)
     # The mail of a Dovecot that cannot be asked is not looked at.
     with suppress(StepError, OSError):
         roots = dovecot.survey_accounts(site).roots
-        yield from checkers.advice(checkers.newest_heads(roots), settings)
-
-
-def _reinstall(record: Record | None, part: str) -> str:
-    """Setup keeps a file that the site has edited, so such a file must make way first."""
-    paths = [each for each in record.changes if record.is_edited(each)] if record else []
-    names = [shlex.quote(str(path)) for path in paths if part in path.name]
-    return " && ".join([*(f"mv {name} {name}.edited" for name in names), SETUP])
+        yield from checkers.advice(checkers.newest_heads(roots), settings, setup.config)
 
 
 def _scripts(values: Values) -> list[Path]:
@@ -156,7 +189,7 @@ def _scripts(values: Values) -> list[Path]:
     return [file for path in absolute for file in (path, *path.glob("*.sieve")) if file.is_file()]
 
 
-def _junk(site: Dovecot, settings: Settings, mend: str) -> Finding:
+def _junk(site: Dovecot, settings: Settings, setup: Setup) -> Finding:
     header = re.compile(rf'(?im)^[^#\n]*"{re.escape(settings.header_prefix)}-(Flag|Level|Status)"')
     for values in (site.lmtp, site.lda):
         if "sieve" in values.words("mail_plugins"):
@@ -164,11 +197,17 @@ def _junk(site: Dovecot, settings: Settings, mend: str) -> Finding:
                 if header.search(system.read_text(script) or ""):
                     return ok("Dovecot", f"{script} files spam")
     detail = f"no Sieve script files mail by {settings.header_prefix}-Flag, so spam stays in view"
-    return failed("Dovecot", detail, mend)
+    script, name = site.folder / sieve.JUNK_SCRIPT, "95-spamnb-junk.conf"
+    slot = {"sieve_before ": f"{sieve.free_slot(site)} "}
+    by_hand = (
+        mends.copy(f"dovecot/{script.name}", script, {"X-Spam-": f"{settings.header_prefix}-"}),
+        mends.copy(f"dovecot/{site.version}/{name}", site.config.parent / "conf.d" / name, slot),
+        f"sievec -c {site.config} {script} && doveadm reload",
+    )
+    return failed("Dovecot", detail, setup.or_else(" && ".join(by_hand), "junk"))
 
 
-def _learning(site: Dovecot, record: Record | None) -> Iterator[Finding]:
-    mend = _reinstall(record, "learn")
+def _learning(site: Dovecot, record: Record | None, setup: Setup) -> Iterator[Finding]:
     written = record.changes.values() if record else ()
     expected = any(change.after and change.path.name == sieve.HOOK for change in written)
     scripts = (system.read_text(script) or "" for script in _scripts(site.imap))
@@ -180,33 +219,50 @@ def _learning(site: Dovecot, record: Record | None) -> Iterator[Finding]:
     )
     start = units.start_command(units.WATCH)
     if hooked:
-        yield _hook(site, mend)
+        yield _hook(site, setup)
     elif expected:
-        yield failed("learning", "Dovecot does not run the hook that setup installed", mend)
+        detail = "Dovecot does not run the hook that setup installed"
+        yield failed("learning", detail, setup.or_else(SETUP, "learn"))
     if watching:
         yield ok("learning", "`train --watch` follows the mailboxes")
     elif not (hooked or expected):
         detail = "neither Dovecot's hook nor `train --watch` passes on what users move"
-        yield failed("learning", detail, start or mend)
+        yield failed(
+            "learning", detail, start or setup.or_else(_watch(site, setup.config), "learn")
+        )
     elif start:
         yield warning("learning", "spamnb-watch is not running, so only moves are learned", start)
 
 
-def _hook(site: Dovecot, mend: str) -> Finding:
+def _watch(site: Dovecot, config: Path) -> str:
+    mailboxes = (f"--mailbox={root}" for root in dovecot.survey_accounts(site).roots or ["FOLDER"])
+    command = shlex.join(["spamnb", "train", "--watch", f"--config={config}", *mailboxes])
+    return f"{command} &  # docs/recipes.md makes a service of it"
+
+
+def _hook(site: Dovecot, setup: Setup) -> Finding:
     """Run the hook with the rights that Dovecot gives it, on a message that it does not keep."""
     hook = Path(site.imap.text("sieve_pipe_bin_dir"), sieve.HOOK)
     service = system.account()
     if not service or {ACCOUNT, str(service.pw_gid)}.isdisjoint(
         site.imap.words("mail_access_groups")
     ):
+        files = [*site.copied, site.config]
+        file = next((each for each in files if "learn" in each.name), site.config)
+        by_hand = mends.edit(file, f"add {ACCOUNT} to mail_access_groups", "doveadm reload")
+        mend = setup.or_else(by_hand, "learn")
         return failed("learning", f"mail_access_groups lacks {ACCOUNT}, so the hook fails", mend)
+    paths = {USUAL_PROGRAM: os.path.abspath(sys.argv[0]), str(SYSTEM_CONFIG): setup.config}
+    anew = mends.copy(f"dovecot/{sieve.HOOK}", hook, paths, "755")
     # The released hook ignores further arguments, and would learn the test message.
     if '"$@"' not in (system.read_text(hook) or '"$@"'):
-        return warning("learning", f"{hook} is too old to be tried: see docs/recipes.md")
+        return warning("learning", f"{hook} is too old to be tried", setup.or_else(anew, "learn"))
     try:
         message = probes.TEST_MESSAGE.decode()
         rights = system.as_stranger(service.pw_gid)
         system.run(hook, "spam", "doctor", "--dry-run", stdin=message, **rights)
     except StepError as error:
-        return failed("learning", f"Dovecot's hook does not work: {error}", mend)
+        return failed(
+            "learning", f"Dovecot's hook does not work: {error}", setup.or_else(anew, "learn")
+        )
     return ok("learning", f"Dovecot passes each move to {hook}")

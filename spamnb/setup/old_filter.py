@@ -32,7 +32,7 @@ _SEE = "see docs/migrating.md"
 
 
 def advice(postfix: Postfix, settings: Settings, trial: bool) -> Iterator[Finding]:
-    editor = f"editor {postfix.main} {postfix.master}"
+    editor = f"editor {postfix.main} {postfix.master} && postfix reload"
     incoming = " ".join(_hooks(postfix, each, settings) for each in postfix.incoming)
     called = _filters_in(f"{incoming} {postfix.value('mailbox_command')}")
     judging = [name for name in called if name != "amavis" or _amavis_judges()]
@@ -47,7 +47,9 @@ def advice(postfix: Postfix, settings: Settings, trial: bool) -> Iterator[Findin
     signers = ["rspamd"] * _rspamd_signs() + ["amavis"] * _amavis_signs()
     working = [name for name in signers if name in _filters_in(" ".join(outgoing)) and _runs(name)]
     for name in working[:1] or signers[:1]:
-        keep = f"{editor}  # keep {name} running for the submission ports: {_SEE}"
+        keep = (
+            f"{editor}  # have only the submission ports call {name}, and keep it running: {_SEE}"
+        )
         if not working:
             cause = "Postfix does not show it your users' mail" if _runs(name) else "it is stopped"
             detail = f"{name} has your DKIM keys, but {cause}, so mail goes out unsigned"

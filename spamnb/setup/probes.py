@@ -41,7 +41,7 @@ def warning(check: str, detail: str, mend: str | None = None) -> Finding:
     return Finding(check, "warning", detail, mend)
 
 
-def failed(check: str, detail: str, mend: str) -> Finding:
+def failed(check: str, detail: str, mend: str | None) -> Finding:
     return Finding(check, "failed", detail, mend)
 
 

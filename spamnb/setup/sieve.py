@@ -32,18 +32,21 @@ def junk_folder(values: Values) -> tuple[str, str, str]:
     return spaces[0], values.get((spaces[0], "prefix"), ""), name
 
 
+def free_slot(dovecot: Dovecot) -> str:
+    """Dovecot 2.3 reads numbered settings only up to the first gap."""
+    slots = (f"sieve_before{number if number > 1 else ''}" for number in count(1))
+    return next(slot for slot in slots if ("plugin", slot) not in {*dovecot.lmtp, *dovecot.lda})
+
+
 def junk_files(dovecot: Dovecot, header_prefix: str) -> dict[Path, File]:
     namespace, prefix, name = junk_folder(dovecot.lmtp)
-    taken = {*dovecot.lmtp, *dovecot.lda}
-    # Dovecot 2.3 reads numbered settings only up to the first gap.
-    slots = (f"sieve_before{number if number > 1 else ''}" for number in count(1))
     config = recipe(
         f"dovecot/{dovecot.version}/95-spamnb-junk.conf",
         {
             _USUAL_FOLDER: dovecot.folder,
             "namespace inbox": namespace,
             "mailbox Junk": f"mailbox {_quoted(name)}",
-            "sieve_before": next(slot for slot in slots if ("plugin", slot) not in taken),
+            "sieve_before": free_slot(dovecot),
         },
     )
     script = recipe(

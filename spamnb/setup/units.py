@@ -79,6 +79,20 @@ def started_by_hand() -> list[int]:
     return [pid for pid, parent in serving.items() if parent not in serving]
 
 
+def reload_command() -> str:
+    """Empty if no filter runs that a command could reach."""
+    if has_systemd():
+        return f"systemctl try-reload-or-restart {FILTER.stem}" if FILTER.is_file() else ""
+    return " && ".join(f"kill -HUP {pid}" for pid in started_by_hand())
+
+
+def restart_command(config: Path) -> str:
+    """A filter that was started by hand must first give up its ports."""
+    start = start_command(FILTER) or f"spamnb serve --config {shlex.quote(str(config))} &"
+    stops = (f"kill {pid} && tail -f --pid={pid} /dev/null; " for pid in started_by_hand())
+    return "".join(stops) + start
+
+
 def signal_filter(number: int) -> None:
     for pid in started_by_hand():
         with suppress(ProcessLookupError):

@@ -4,9 +4,7 @@ import gzip
 import imaplib
 import os
 import poplib
-import zipfile
 from contextlib import contextmanager
-from datetime import date
 
 import pytest
 
@@ -214,24 +212,3 @@ def test_an_old_filter_and_its_signing_are_followed_through_the_switch(
         office.path("/etc/opendkim.conf").write_text("Socket inet:8891\nKeyFile /etc/key\n")
         office.run("postconf -P submission/inet/smtpd_milters=inet:localhost:8891")
         assert advice() == ""
-
-
-@on_one_release
-def test_the_command_for_an_old_suffix_list_renews_it(office):
-    [folder] = office.path("/opt/spamnb/lib").glob("*/site-packages/publicsuffixlist")
-    file = folder / "public_suffix_list.dat"
-    rules = file.read_text().replace("// VERSION:", "//")
-    with zipfile.ZipFile(office.path("/tmp/publicsuffixlist-99-py3-none-any.whl"), "w") as wheel:
-        wheel.write(folder / "__init__.py", "publicsuffixlist/__init__.py")
-        wheel.writestr(f"publicsuffixlist/{file.name}", f"// VERSION: {date.today()}_UTC\n{rules}")
-        for name, text in {
-            "METADATA": "Metadata-Version: 2.1\nName: publicsuffixlist\nVersion: 99\n",
-            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            "RECORD": "",
-        }.items():
-            wheel.writestr(f"publicsuffixlist-99.dist-info/{name}", text)
-    file.write_text(f"// VERSION: 2025-01-02_07-21-38_UTC\n{rules}")
-    [old] = found(office, "suffixes")
-    assert (old["status"], "from 2025-01-02" in old["detail"]) == ("warning", True)
-    office.run(f"export PIP_NO_INDEX=1 PIP_FIND_LINKS=/tmp; {old['mend']}")
-    assert [each["status"] for each in found(office, "suffixes")] == ["ok"]

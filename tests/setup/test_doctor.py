@@ -1,140 +1,141 @@
-"""doctor on a server that was wired by the manual's recipes, with one fault after another."""
+"""doctor on one server, with one set of faults after another. Each mend is run as printed."""
 
-import re
+import ast
+import json
+import shlex
 
 import pytest
 
 from rig.support import ROOT, make_message, wait_for
+from tests.setup import faults
+from tests.setup.by_hand import SERVE, fetch_deploy, follow
 from tests.setup.host import RELEASES, Host
 
-RECIPES = (ROOT / "docs/recipes.md").read_text()
-SERVE = (
-    "setpriv --reuid=spamnb --regid=spamnb --init-groups --reset-env "
-    "/usr/local/bin/spamnb serve --config /etc/spamnb/spamnb.toml"
-)
-# The host has no systemd, no editor and no network.
-PRELUDE = """\
-set -e
-cd /tmp
-ln -sfn /opt/spamnb/lib/*/site-packages/spamnb/setup/files deploy
-systemctl() { :; }; editor() { :; }; alias apt-get=:
+# The real command, which also tells where in the source each finding was made.
+TRACED = """
+import json, os, sys
+from spamnb.cli.main import main
+from spamnb.setup import doctor, probes
+
+def traced(*fields, make=probes.Finding):
+    caller = sys._getframe(2)
+    place = os.path.basename(caller.f_code.co_filename), caller.f_lineno
+    print(json.dumps({"made": fields[2], "at": place}), flush=True)
+    return make(*fields)
+
+probes.Finding = traced
+sys.argv = ["/usr/local/bin/spamnb", "doctor", "--json"]
+main()
 """
+NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env"
 
 
-def commands_under(heading):
-    return re.search(rf"(?s)# {heading}\n.*?```sh\n(.*?)```", RECIPES)[1].replace("/2.3/", "/2.4/")
+def places_with_a_mend():
+    """Each call that makes such a finding, as its file, its lines and its text."""
+    for path in sorted((ROOT / "spamnb/setup").glob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("failed", "warning"):
+                mend = [*node.args[2:], *(each.value for each in node.keywords)]
+                if mend and ast.unparse(mend[-1]) != "None":
+                    yield path.name, range(node.lineno, node.end_lineno + 1), ast.unparse(node)
+
+
+class Clinic:
+    def __init__(self, host):
+        self.host, self.mended, self._done = host, set(), {}
+
+    def examine(self, prefix=""):
+        printed = self.host.run(f"{prefix} /opt/spamnb/bin/python -c {shlex.quote(TRACED)}", None)
+        lines = [json.loads(line) for line in printed.splitlines()]
+        places = {each["made"]: tuple(each["at"]) for each in lines if "made" in each}
+        findings = (each for each in lines if each.get("status", "ok") != "ok")
+        return [each | {"at": places.get(each["detail"])} for each in findings]
+
+    def shell(self, line, editing=""):
+        """The host has no editor and no sudo. What is started in the background stays."""
+        shims = f'{faults.NAMES}\nsudo() {{ "$@"; }}\neditor() {{ F=$1; {editing or "false"}; }}'
+        script = shlex.quote(f"{shims}\n{line}\ncode=$?; echo $! >/tmp/last; exit $code")
+        self.host.run(f"yes | sh -c {script} >/tmp/said 2>&1 || {{ cat /tmp/said; false; }}")
+
+    def treat_until(self, name):
+        """Each round builds on the server that the one before has left."""
+        for each in faults.ROUNDS:
+            if each not in self._done:
+                self._done[each] = None
+                self._treat(faults.ROUNDS[each])
+            if each == name:
+                return
+
+    def _treat(self, cases):
+        try:
+            for case in cases:
+                self.shell(case.fault)
+            found = []
+
+            def all_found():
+                found[:] = self.examine(NOBODY * cases[0].without_root)
+                print(*found, sep="\n")
+                return all(any(map(case.is_named_by, found)) for case in cases)
+
+            wait_for(all_found, 30)
+            chosen = [(case, next(filter(case.is_named_by, found))) for case in cases]
+            for mend, editing in dict.fromkeys(case.mend_in(each) for case, each in chosen):
+                self.shell(mend, editing)
+
+            def all_gone():
+                print("Then:", *(left := self.examine()), sep="\n")
+                return not any(case.is_named_by(each) for case in cases for each in left)
+
+            wait_for(all_gone, 30)
+            self.mended |= {finding["at"] for _, finding in chosen}
+        finally:
+            for case in cases:
+                self.shell(case.then)
 
 
 @pytest.fixture(scope="module")
-def by_hand(wheel):
+def clinic(wheel):
     with Host(RELEASES[1], wheel) as host:
         host.start_mail()
         host.run("sed -i '/^smtp *inet/s/^/#/' /etc/postfix/master.cf")
-        for heading in (
-            "Install the service",
-            "After the queue",
-            "File spam in Junk",
-            "Learn from moves",
-        ):
-            host.run(PRELUDE + commands_under(heading))
+        fetch_deploy(host)
+        follow(host, "Install the service", "After the queue")
+        follow(host, "File spam in Junk", "Learn from moves")
         host.run("postfix reload && rm /etc/systemd/system/spamnb-watch.service")
         host.start(SERVE)
+        faults.provide(host)
         host.wait_for_port(10025)
         host.wait_for_port(10026)
-        yield host
+        yield Clinic(host)
 
 
-def test_the_recipes_give_a_server_that_files_spam_and_passes(by_hand):
-    findings = by_hand.json("spamnb doctor")
+def test_the_recipes_give_a_server_that_files_spam_and_passes(clinic):
+    findings = clinic.host.json("spamnb doctor")
     passed = {each["check"] for each in findings if each["status"] == "ok"}
     assert passed >= {"permissions", "next hop", "GTUBE", "Postfix", "Dovecot", "learning"}
     [warning] = (each for each in findings if each["status"] != "ok")
-    assert "what users send" in warning["detail"]
+    assert ("what users send" in warning["detail"], warning["mend"]) == (True, "spamnb setup")
     spam = make_message("spam", 1000)
-    by_hand.send(spam)
-    assert by_hand.delivered(spam)[0] == "Junk"
+    clinic.host.send(spam)
+    assert clinic.host.delivered(spam)[0] == "Junk"
 
 
-@pytest.mark.parametrize(
-    ("path", "fault", "check", "cause"),
-    [
-        ("/etc/spamnb/spamnb.toml", "echo 'spam_scor = 4' >>$F", "config", "did you mean"),
-        ("/etc/spamnb/spamnb.toml", "chmod 600 $F", "config", "cannot read"),
-        ("/etc/spamnb/spamnb.toml", "sed -i s/:10026/:10027/ $F", "next hop", "10027"),
-        ("/etc/spamnb/spamnb.toml", "sed -i s/:10025/:10024/ $F", "listener", "10024"),
-        ("/var/lib/spamnb/model.db", "rm $F", "model", "does not exist"),
-        ("/var/lib/spamnb/model.db", "chmod o+w $F", "permissions", "every account"),
-        ("/etc/postfix/main.cf", "postconf -e message_size_limit=99999999", "Postfix", "max_size"),
-        ("/etc/dovecot/local.conf", "echo 'no such = 1' >>$F", "Dovecot", "local.conf"),
-        ("/etc/dovecot/spamnb/spamnb-learn", "chmod -x $F", "learning", "Permission denied"),
-        ("/etc/dovecot/conf.d/95-spamnb-learn.conf", "rm $F", "learning", "neither"),
-    ],
-)
-def test_a_fault_is_named_with_a_command(by_hand, path, fault, check, cause):
-    by_hand.run(f"F={path}; cp -a $F /tmp/saved && {fault}")
-    try:
-        failure = by_hand.failures()[check]
-    finally:
-        by_hand.run(f"cp -a /tmp/saved {path}")
-    assert cause in failure["detail"]
-    assert failure["mend"]
+def test_without_root_it_does_not_advise_replacing_the_model(clinic):
+    assert {each["mend"] for each in clinic.examine(NOBODY)} - {None} == {"sudo spamnb doctor"}
 
 
-@pytest.mark.parametrize(("ending", "check"), [("history", "history"), ("site", "site data")])
-def test_a_damaged_file_beside_the_model_is_named_and_its_command_mends_it(by_hand, ending, check):
-    by_hand.run(
-        f"echo junk | install -o spamnb -m 660 /dev/stdin /var/lib/spamnb/model.db.{ending}"
-    )
-    by_hand.run(by_hand.failures()[check]["mend"])
-    wait_for(lambda: "No check failed" in by_hand.run("spamnb doctor", code=None))
+@pytest.mark.parametrize("name", faults.ROUNDS)
+def test_each_mend_makes_its_finding_go(clinic, name):
+    clinic.treat_until(name)
 
 
-def test_without_root_it_does_not_advise_replacing_the_model(by_hand):
-    nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env"
-    findings = by_hand.json(f"{nobody} /usr/local/bin/spamnb doctor", code=1)
-    assert {each["mend"] for each in findings if each["mend"]} == {"sudo spamnb doctor"}
-
-
-def test_its_commands_bring_back_a_model_that_is_beyond_recognition(by_hand):
-    model = "/var/lib/spamnb/model.db"
-    by_hand.run(f"spamnb copy {model} /tmp/backup.db && echo junk >{model}")
-    for _ in range(2):
-        by_hand.run(by_hand.failures()["model"]["mend"].replace("BACKUP", "/tmp/backup.db"))
-    wait_for(lambda: "No check failed" in by_hand.run("spamnb doctor", code=None))
-
-
-def test_it_warns_when_postfix_delivers_past_dovecot(by_hand):
-    by_hand.run("cp -a /etc/postfix/main.cf /tmp/saved && postconf -e virtual_transport=virtual")
-    printed = by_hand.run("spamnb doctor; cp -a /tmp/saved /etc/postfix/main.cf")
-    assert "does not deliver through Dovecot" in printed
-
-
-def test_setup_leaves_such_a_server_alone(by_hand):
-    assert "made by hand" in by_hand.run("spamnb setup --yes", code=2)
-
-
-def test_with_verify_it_tries_the_resolver(by_hand):
-    config = "/etc/spamnb/spamnb.toml"
-    by_hand.run(f"cp -a {config} /tmp/saved && sed -i '1i verify = true' {config}")
-    try:
-        findings = by_hand.json("spamnb doctor")
-        by_hand.dns.stop()
-        failure = by_hand.failures()["resolver"]
-    finally:
-        by_hand.run(f"cp -a /tmp/saved {config}")
-    assert [each["status"] for each in findings if each["check"] == "resolver"] == ["ok"]
-    assert "127.0.0.1 gives no answers" in failure["detail"] and config in failure["mend"]
-
-
-def test_a_model_that_everyone_can_read_is_named(by_hand):
-    def status():
-        findings = by_hand.json("spamnb doctor")
-        return next(each["status"] for each in findings if each["check"] == "permissions")
-
-    try:
-        by_hand.run("chmod o+r /var/lib/spamnb/model.db")
-        assert status() == "ok"
-        by_hand.run("chmod o+x /var/lib/spamnb")
-        assert status() == "warning"
-    finally:
-        by_hand.run("chmod o-rx /var/lib/spamnb /var/lib/spamnb/model.db")
+def test_no_mend_is_left_untried(clinic):
+    clinic.treat_until(None)
+    untried = [
+        call
+        for name, lines, call in places_with_a_mend()
+        if not any((name, line) in clinic.mended for line in lines)
+    ]
+    excused = [call for call in untried if any(words in call for words in faults.BEYOND_THIS_HOST)]
+    assert [call for call in untried if call not in excused] == [], "add a case to faults.py"
+    assert len(excused) == len(faults.BEYOND_THIS_HOST)
