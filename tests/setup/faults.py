@@ -17,7 +17,8 @@ BEYOND_THIS_HOST = {
 }
 NAMES = f"""\
 C={CONFIG} M=/var/lib/spamnb/model.db UNITS=/etc/systemd/system D=/etc/dovecot
-HOOK=$D/spamnb/spamnb-learn INBOX=/var/vmail/example.net/alice/Maildir/cur
+LEARN=$D/conf.d/95-spamnb-learn.conf HOOK=$D/spamnb/spamnb-learn
+INBOX=/var/vmail/example.net/alice/Maildir/cur
 export PIP_NO_INDEX=1 PIP_FIND_LINKS=/tmp
 py() {{ /opt/spamnb/bin/python -c "from spamnb.setup.units import *; $1"; }}
 stop() {{ py 'signal_filter(15); assert soon(lambda: not started_by_hand(), 60)'; }}
@@ -172,14 +173,15 @@ ROUNDS = {
              deleting("dns_list", "out of dns_list")),
         Case("permissions", "cannot write", "chmod 600 $M"),
         Case("learning", "mail_access_groups",
-             "sed -i 's/= spamnb /= /' $D/conf.d/95-spamnb-learn.conf",
+             "sed -i 's/= spamnb /= /' $LEARN",
              ("add spamnb to mail_access_groups", "sed -i 's/mail_access_groups =/& spamnb/' $F")),
     ],
     "no teacher": [
-        Case("learning", "neither", "save $D/conf.d/95-spamnb-learn.conf && rm $D/conf.d/*-learn.conf",
-             then="restore $D/conf.d/95-spamnb-learn.conf; "
+        Case("learning", "neither", "save $LEARN && rm $LEARN",
+             then="restore $LEARN; "
                   "py '[os.kill(it.pid, 15) for it in processes() if \"--watch\" in it.words]'"),
-        Case("config", "allow_from", setting('allow_from = "192.0.2.1/2"'), deleting("allow_from")),
+        Case("config", "allow_from", setting('allow_from = "192.0.2.1/2"'),
+             deleting("allow_from")),
         Case("POP3", "no logins yet", "echo 'protocols = imap lmtp pop3' >>$D/local.conf && "
              "save $D/users && sed -i /^bob/!d $D/users && doveadm reload", then="restore $D/users"),
     ],
@@ -195,7 +197,8 @@ ROUNDS = {
              then=f"restore {MASTER}"),
     ],
     "an old filter": [
-        Case("Postfix", "first recipient", "save $C && postconf -X spamnb_destination_recipient_limit"
+        Case("Postfix", "first recipient",
+             "save $C && postconf -X spamnb_destination_recipient_limit"
              " && " + setting('forward = "lmtp+unix:///run/dovecot/lmtp"'), then="restore $C"),
         Case("results", "appears in none", setting('trust_results = "old.example"'),
              deleting("trust_results", "take old.example out")),
@@ -214,8 +217,10 @@ ROUNDS = {
              by_setup=True),
     ],
     "setup's lines are gone": [
-        Case("learning", "does not run the hook", "rm $D/spamnb/95-spamnb-learn.conf", by_setup=True),
-        Case("Postfix", "not deliver through spamnb", "postconf -e spamnb_delivery=", by_setup=True),
+        Case("learning", "does not run the hook", "rm $D/spamnb/95-spamnb-learn.conf",
+             by_setup=True),
+        Case("Postfix", "not deliver through spamnb", "postconf -e spamnb_delivery=",
+             by_setup=True),
         Case("mover", "nothing here can release", "rm $UNITS/spamnb-move.service", by_setup=True),
     ],
     "daemons": [
@@ -227,7 +232,8 @@ ROUNDS = {
     ],
     "people": [
         Case("health", "bob@example.net is stopped", f'py "{HACKED}"'),
-        Case("lessons", "Holding", "spamnb train --ham /tmp/ham --spam /tmp/spam --account carol && "
+        Case("lessons", "Holding",
+             "spamnb train --ham /tmp/ham --spam /tmp/spam --account carol && "
              "spamnb train --spam /tmp/slip --account bob"),
         Case("mover", "list of moves", "echo junk >$M.moves"),
     ],
