@@ -183,7 +183,8 @@ ROUNDS = {
         Case("config", "allow_from", setting('allow_from = "192.0.2.1/2"'),
              deleting("allow_from")),
         Case("POP3", "no logins yet", "echo 'protocols = imap lmtp pop3' >>$D/local.conf && "
-             "save $D/users && sed -i /^bob/!d $D/users && doveadm reload", then="restore $D/users"),
+             "save $D/users && sed -i /^bob/!d $D/users && doveadm reload",
+             then="restore $D/users"),
     ],
     "a new site": [
         Case("next hop", "no Maildir", "save $C && " + setting('forward = "maildir:/tmp/box"'),
