@@ -16,7 +16,7 @@ from spamnb.filter import open_verifier
 from spamnb.server.addresses import PROTOCOLS, parse_address
 from spamnb.settings import DECLARED, MIB, Settings, load_settings
 from spamnb.setup import system
-from spamnb.setup.changes import File, Record, file_at
+from spamnb.setup.changes import Change, File, Record, file_at
 from spamnb.setup.dovecot import MailUsers
 from spamnb.setup.postfix import DELIVERY, HOOK, Postfix
 from spamnb.setup.recipes import USUAL_LMTP_PORT, USUAL_MILTER_PORT, recipe
@@ -26,7 +26,7 @@ from spamnb.setup.system import STATE, OwnWayError, UnsureError, read_text
 from spamnb.store.handle import is_url
 
 TRIAL_PREFIX = "X-Spamnb"
-HISTORY_DAYS = 14
+_OLD_HISTORY_DAYS = 14
 METRICS_PORT = 9625
 # For the headers that a message gains between Postfix's check of its size and delivery.
 _HEADER_ROOM = 64 << 10
@@ -40,6 +40,7 @@ def config_file(
     trial: bool,
     postfix: Postfix,
     accounts: MailUsers,
+    junk_days: int,
 ) -> File:
     """The site's own settings stay. After the first run, flags alone can change one."""
     present = file_at(path)
@@ -50,6 +51,9 @@ def config_file(
     chosen |= {} if trial else {"pull_back": True}
     theirs = values_in(present) if present else {}
     values = {name: value for name, value in chosen.items() if name not in theirs}
+    is_unset = not (present and record) and "history_days" not in theirs
+    if is_unset or (record and _has_old_history_days(theirs, record.changes.get(path))):
+        values["history_days"] = junk_days
     if trial != bool(present and record and record.trial):
         values["header_prefix"] = TRIAL_PREFIX if trial else None
     values |= {name: value for name, value in flags.items() if value not in (None, ())}
@@ -59,6 +63,16 @@ def config_file(
     # A Redis URL may hold a password.
     secret = is_url(str(values.get("model", ""))) or load_settings(flags, None).has_list_key
     return File(text, 0o640 if secret else present.mode | 0o040 if present else 0o644)
+
+
+def _has_old_history_days(now: Mapping[str, object], written: Change | None) -> bool:
+    """Whether 0.2.0's setup chose the value, and nobody has changed it since."""
+    if not (written and written.after):
+        return False
+    before, after = values_in(written.before or File("")), values_in(written.after)
+    # Every later setup writes the delimiter, so a 14 that is chosen after that stays.
+    is_old = "history_days" not in before and "recipient_delimiter" not in after
+    return is_old and now.get("history_days") == after.get("history_days") == _OLD_HISTORY_DAYS
 
 
 def with_route(
@@ -148,7 +162,6 @@ def _choose(postfix: Postfix, accounts: MailUsers) -> dict[str, object]:
     chosen: dict[str, object] = {
         "model": tomllib.loads(recipe("spamnb.toml"))["model"],
         "listen": f"milter://127.0.0.1:{port}",
-        "history_days": HISTORY_DAYS,
     }
     if domains := _own_domains(postfix, accounts.users):
         chosen["domain"] = domains

@@ -26,7 +26,7 @@ from spamnb.policy.rulebook import Rulebook
 from spamnb.server.addresses import MAILDIR, PROTOCOLS, Address, parse_address
 from spamnb.server.config import Config
 from spamnb.settings import SYSTEM_CONFIG, Settings, find_config, load_settings, user_config
-from spamnb.setup import hooks, mends, moving, office, probes, suffix_list, system, units
+from spamnb.setup import digest, hooks, mends, moving, office, probes, suffix_list, system, units
 from spamnb.setup.changes import Record
 from spamnb.setup.probes import Finding, failed, ok, warning
 from spamnb.setup.system import ACCOUNT, STATE
@@ -83,7 +83,9 @@ def _findings(
     yield from hooks.dovecot_hooks(settings, record, setup, can_teach=bool(report))
     yield from office.examine(settings, trial=bool(record and record.trial))
     if report:
-        yield from moving.examine(settings, set_up=bool(record and not record.trial))
+        set_up = bool(record and not record.trial)
+        yield from moving.examine(settings, set_up)
+        yield from digest.examine(settings, set_up)
     yield suffix_list.age()
     if report:
         yield from _lessons(report)

@@ -13,7 +13,7 @@ from spamnb.errors import SpamnbError
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.server.config import Config
 from spamnb.settings import load_settings
-from spamnb.setup import backup, dovecot, postfix, system, units
+from spamnb.setup import backup, digest, dovecot, postfix, system, units
 from spamnb.setup.backlog import Backlog
 from spamnb.setup.changes import RECORD, Change, File, changes_to, file_at, put
 from spamnb.setup.plan import SetupPlan
@@ -102,6 +102,8 @@ def _starts(unit: File | None) -> bool:
 
 def uninstall(plan: SetupPlan, report: Report) -> None:
     """Postfix stops asking spamnb before spamnb stops."""
+    if plan.record.trial:
+        digest.end_trial(Path(plan.record.config))
     own, for_dovecot, for_postfix = _split(plan)
     with _Steps(report) as steps:
         _change_postfix(for_postfix, steps)
@@ -168,7 +170,8 @@ def _put(path: Path, file: File | None) -> None:
 
 def _split(plan: SetupPlan) -> tuple[list[Change], list[Change], list[Change]]:
     """The changes to spamnb's own files, to Dovecot's and to Postfix's."""
-    own = [each for each in plan.changes if each.path in (Path(plan.record.config), *units.ALL)]
+    ours = Path(plan.record.config), *units.ALL, units.CRON
+    own = [each for each in plan.changes if each.path in ours]
     for_postfix = [each for each in plan.changes if each.path in plan.postfix_files]
     return own, [each for each in plan.changes if each not in own + for_postfix], for_postfix
 

@@ -16,7 +16,18 @@ from spamnb.filter import open_lists
 from spamnb.mail.addresses import person
 from spamnb.mailboxes.accounts import find_accounts
 from spamnb.settings import SYSTEM_CONFIG, Settings
-from spamnb.setup import backup, by_hand, config, dns_lists, dovecot, route, sieve, system, units
+from spamnb.setup import (
+    backup,
+    by_hand,
+    config,
+    digest,
+    dns_lists,
+    dovecot,
+    route,
+    sieve,
+    system,
+    units,
+)
 from spamnb.setup.backlog import Handover
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
@@ -130,7 +141,8 @@ def plan_setup(
     other = other_filter(postfix, site)
     if trial is None:
         trial = record.trial if record else bool(other) and not hand.is_live
-    file = config.config_file(path, flags, record, trial, postfix, accounts)
+    junk_days = digest.junk_days(site.lmtp)
+    file = config.config_file(path, flags, record, trial, postfix, accounts, junk_days)
     file = hand.without_relay(file, path)
     way = route.choose_route(postfix, site, trial)
     settings, old_port = config.settings_in(file, path), hand.relay.port if hand.relay else 0
@@ -143,7 +155,7 @@ def plan_setup(
 
     ours = {path: file} | units.unit_files(paths, roots, trial)
     ours |= sieve.learn_files(site, paths) if hooked else {}
-    ours |= {} if trial else sieve.junk_files(site, settings.header_prefix)
+    ours |= {} if trial else sieve.junk_files(site, settings.header_prefix) | digest.files(paths)
     lmtp_port = None
     if way.deliveries:
         ours[site.folder / route.CONFIG] = File(recipe(f"dovecot/{route.CONFIG}"))
@@ -157,6 +169,7 @@ def plan_setup(
     wanted = hand.gone | dropped | ours | edited(shared)
     changes = changes_to({each: file for each, file in wanted.items() if each not in kept})
     notes += map(_stays, kept)
+    notes += [] if trial else digest.notes()
 
     plan = SetupPlan(
         Record(str(path), trial, bool(record and record.finished), dict(earlier)),

@@ -19,10 +19,13 @@ def test_the_services_run_whenever_postfix_asks_them(host):
     assert "systemctl restart spamnb\n" in host.run("spamnb setup --yes", code=1)
     host.run("spamnb setup --undo --yes")
     calls = [line.split() for line in host.path("/tmp/systemctl").read_text().splitlines()]
+    calls = [call for call in calls if not call[0].startswith("is-")]
     verbs = ["daemon-reload", "enable", "restart", "disable", "daemon-reload"]
     assert [(call[0], call[-1]) for call in calls] == [(verb, "0") for verb in verbs]
     names = ["spamnb.service", "spamnb-move.service", "spamnb-watch.service"]
-    assert calls[2][1:-1] == calls[3][2:-1] == names
+    # Only its timer may start the digest.
+    assert calls[2][1:-1] == [*names, "spamnb-digest.timer"]
+    assert calls[3][2:-1] == [*names, "spamnb-digest.service", "spamnb-digest.timer"]
 
 
 @pytest.mark.parametrize(

@@ -193,7 +193,7 @@ def test_the_plan_follows_what_the_host_has(idle):
         '+trust_results = ["checks.example"]',
         "+#verify = true",
         '+max_size = "101MiB"',
-        "+history_days = 14",
+        "+history_days = 30",
         "Learn from the mailboxes in /var/vmail.",
     ):
         assert f"\n{line}\n" in plan
