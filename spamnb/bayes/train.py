@@ -7,8 +7,8 @@ The last round's raw scores are nearly out of sample, and calibrate the weights.
 """
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -44,9 +44,10 @@ USUAL_SHARE_CONTRADICTED = 0.004
 MAX_VOCABULARY = 500_000
 # Work goes in blocks of about this many tokens, so that temporary arrays stay in the cache.
 BLOCK_TOKENS = 1 << 16
-MERGE_TOKENS = 1 << 24
-# From here on, threads make up for the import of joblib.
-BLOCKS_FOR_THREADS = 100
+# Repeated tokens are looked for in at most so many runs of blocks, one after the other.
+MERGES = 24
+# From here on, threads make up for their start.
+BLOCKS_FOR_THREADS = 16
 MOST_THREADS = 4
 
 Integers = NDArray[np.int64]
@@ -66,9 +67,24 @@ class Fitted(NamedTuple):
     """The picked lessons that the others do not bear out."""
 
 
+class _Steps:
+    """Numbers that mostly rise by little, in two bytes each."""
+
+    def __init__(self, numbers: NDArray[np.int32]) -> None:
+        steps = np.diff(numbers, prepend=np.int32(0))
+        self._steps = steps.astype(np.uint16)
+        self._far = np.flatnonzero(self._steps != steps)
+        self._far_steps = steps[self._far]
+
+    def numbers(self) -> NDArray[np.intp]:
+        steps = self._steps.astype(np.intp)
+        steps[self._far] = self._far_steps
+        return steps.cumsum(out=steps)
+
+
 class _Block(NamedTuple):
     lessons: slice
-    cells: NDArray[np.int32]
+    cells: _Steps
     """For each shared token of each lesson: twice its place among those, plus 1 in spam."""
     lengths: Integers
     """How many cells each lesson has."""
@@ -134,11 +150,12 @@ class _Table:
         self.algorithm = formula.algorithm
         self.labels = np.array(is_spam, np.int64)
         self.lengths = np.array([len(tokens) // 4 for tokens in lessons], np.int64)
-        shared = HashVocabulary(
-            _repeated(_joined(lessons[run]) for run in self._runs(MERGE_TOKENS))
-        )
-        self.blocks = _each(partial(self._block, lessons, shared), list(self._runs(BLOCK_TOKENS)))
+        merged = self._runs(max(int(self.lengths.sum()) // MERGES, MERGES * BLOCK_TOKENS))
+        shared = HashVocabulary(_repeated(_joined(lessons[run]) for run in merged))
+        # Not in threads, which could not use the memory that this one has just freed.
+        self.blocks = [self._block(lessons, shared, run) for run in self._runs(BLOCK_TOKENS)]
         self.shared_tokens = shared.hashes
+        self.counts = np.zeros(2 * len(shared.hashes), np.int64)
         self.lone_lengths = self.lengths - np.concatenate([each.lengths for each in self.blocks])
 
     def _runs(self, size: int) -> Iterator[slice]:
@@ -150,7 +167,7 @@ class _Table:
         known, places = shared.find(tokens)
         lengths = np.diff(known.searchsorted(self.lengths[run].cumsum()), prepend=0)
         cells = 2 * places + self.labels[run].astype(np.int32).repeat(lengths)
-        return _Block(run, cells, lengths, np.delete(tokens, known))
+        return _Block(run, _Steps(cells), lengths, np.delete(tokens, known))
 
     def weigh(self, errors: Floats) -> None:
         sample_weights = errors * self.formula.length_factor(self.lengths)
@@ -160,31 +177,44 @@ class _Table:
         self.sample_weights: Integers = np.rint(
             sample_weights * balance[self.labels] * COUNT_UNIT
         ).astype(int)
-        self.counts = np.zeros(2 * len(self.shared_tokens), np.int64)
+        self.counts.fill(0)
         for run, cells, lengths, _ in self.blocks:
-            np.add.at(self.counts, cells, self.sample_weights[run].repeat(lengths))
-        lone_evidence = self.sample_weights.repeat(self.lone_lengths)
-        evidence = np.concatenate([self.counts[::2] + self.counts[1::2], lone_evidence])
-        self.least_count = LEAST_COUNT
-        if np.count_nonzero(evidence >= LEAST_COUNT) > MAX_VOCABULARY:
-            self.least_count = int(np.partition(evidence, -MAX_VOCABULARY)[-MAX_VOCABULARY]) + 1
-        self.kept = evidence >= self.least_count
-        shared = self.counts.reshape(-1, 2).compress(self.kept[: len(self.shared_tokens)], axis=0)
-        by_lesson = self.sample_weights[:, None] * (self.labels[:, None] == (0, 1))
-        lone = by_lesson.repeat(
-            self.lone_lengths * (self.sample_weights >= self.least_count), axis=0
-        )
-        self.kept_counts = np.concatenate([shared, lone])
+            np.add.at(self.counts, cells.numbers(), self.sample_weights[run].repeat(lengths))
+        evidence = self.counts[::2] + self.counts[1::2]
+        self.least_count = self._least_count(evidence)
+        self.kept_shared = evidence >= self.least_count
+        self.kept_lone = self.sample_weights >= self.least_count
+        """By lesson."""
         self.formula = self._formula((float(balance[0]), float(balance[1])))
+
+    def _least_count(self, shared_evidence: Integers) -> int:
+        """The evidence that a token needs. It rises if the vocabulary would grow too large."""
+
+        def kept(count: int) -> int:
+            lone = self.lone_lengths @ (self.sample_weights >= count)
+            return int(np.count_nonzero(shared_evidence >= count) + lone)
+
+        if kept(LEAST_COUNT) <= MAX_VOCABULARY:
+            return LEAST_COUNT
+        most = max(shared_evidence.max(initial=0), self.sample_weights.max())
+        return bisect_left(range(most + 1), True, key=lambda count: kept(count) < MAX_VOCABULARY)
+
+    def _kept_counts(self) -> Integers:
+        """A row for each token that is kept: the shared ones, and then the lone."""
+        by_lesson = self.sample_weights[:, None] * (self.labels[:, None] == (0, 1))
+        shared = self.counts.reshape(-1, 2).compress(self.kept_shared, axis=0)
+        return np.concatenate([shared, by_lesson.repeat(self.lone_lengths * self.kept_lone, 0)])
 
     def _formula(self, balance: tuple[float, float]) -> Formula:
         if self.algorithm == "multinomial":
-            masses = np.array([column.sum() for column in self.kept_counts.T])
-            totals = masses / COUNT_UNIT + SMOOTHING * max(len(self.kept_counts), 1)
+            lone = self.sample_weights * self.kept_lone * (self.labels == [[0], [1]])
+            masses = self.kept_shared @ self.counts.reshape(-1, 2) + lone @ self.lone_lengths
+            kept = np.count_nonzero(self.kept_shared) + self.kept_lone @ self.lone_lengths
+            totals = masses / COUNT_UNIT + SMOOTHING * max(kept, 1)
             bias = 0.0
         else:
             totals = np.bincount(self.labels, self.sample_weights) / COUNT_UNIT + 2 * SMOOTHING
-            absent = np.log1p(-(self.kept_counts / COUNT_UNIT + SMOOTHING) / totals)
+            absent = np.log1p(-(self._kept_counts() / COUNT_UNIT + SMOOTHING) / totals)
             bias = float((absent[:, 1] - absent[:, 0]).sum())
         return self.formula._replace(
             totals=(float(totals[0]), float(totals[1])), bias=bias, balance=balance
@@ -197,7 +227,7 @@ class _Table:
         run, cells, lengths, _ = block
         totals = np.array(self.formula.totals)
         labels = self.labels[run]
-        places = cells.astype(np.intp)
+        places = cells.numbers()
         own = self.counts.take(places)
         own -= self.sample_weights[run].repeat(lengths)
         places ^= 1
@@ -222,10 +252,13 @@ class _Table:
         return raw_scores
 
     def weights(self) -> Weights:
-        lone_tokens = (block.lone_tokens for block in self.blocks)
-        tokens = np.concatenate([self.shared_tokens, *lone_tokens])[self.kept]
+        """The table's last act: it lets go of its blocks, to make room."""
+        lone = np.concatenate([block.lone_tokens for block in self.blocks])
+        self.blocks.clear()
+        lone = lone[self.kept_lone.repeat(self.lone_lengths)]
+        tokens = np.concatenate([self.shared_tokens[self.kept_shared], lone])
         order = tokens.argsort()
-        counts = self.kept_counts.take(order, axis=0)
+        counts = self._kept_counts().take(order, axis=0)
         likelihoods = likelihood(counts, np.array(self.formula.totals), self.algorithm)
         ratios = np.rint(np.log(likelihoods[:, 1] / likelihoods[:, 0]) * RATIO_UNIT)
         ham, spam = counts.T.clip(max=2**31).astype(np.uint32)
@@ -241,10 +274,10 @@ class _Table:
 def _each(work: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:
     if len(jobs) < BLOCKS_FOR_THREADS:
         return list(map(work, jobs))
-    from joblib import Parallel, delayed
+    from concurrent.futures import ThreadPoolExecutor
 
-    threads = Parallel(min(usable_cores(), MOST_THREADS), backend="threading")
-    return list(threads(map(delayed(work), jobs)))
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as threads:
+        return list(threads.map(work, jobs))
 
 
 def _joined(lessons: Sequence[bytes]) -> NDArray[np.uint32]:
@@ -253,14 +286,14 @@ def _joined(lessons: Sequence[bytes]) -> NDArray[np.uint32]:
 
 def _repeated(runs: Iterable[NDArray[np.uint32]]) -> NDArray[np.uint32]:
     """The values that stand more than once in all the runs together, in ascending order."""
-    thinned = list(map(_at_most_twice, runs))
-    values = thinned[0] if len(thinned) == 1 else _at_most_twice(np.concatenate(thinned))
+    values = np.empty(0, np.uint32)
+    for run in runs:
+        values = np.concatenate([values, run])
+        values.sort()
+        at_most_twice = np.ones(len(values), bool)
+        at_most_twice[2:] = values[2:] != values[:-2]
+        values = values[at_most_twice]
     return values[1:].compress(values[1:] == values[:-1])
-
-
-def _at_most_twice(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    values = np.sort(values)
-    return np.concatenate([values[:2], values[2:].compress(values[2:] != values[:-2])])
 
 
 def _sum_runs(values: Floats | NDArray[np.bool_], lengths: Integers) -> Floats:

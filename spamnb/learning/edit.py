@@ -201,11 +201,12 @@ class Edit:
                 self.after[key] = lesson
 
     def _learn(self, new: Lesson, scanned: bool) -> None:
-        stored = self.after.get(new.key)
+        key = new.key
+        stored = self.after.get(key)
         lesson = self._with_label(stored, new, scanned) if stored else new
         if lesson is new:
             self.outcome.learned[new.label] += 1
-            self.fresh.add(new.key)
+            self.fresh.add(key)
         elif new.tokenizer > lesson.tokenizer or (
             # A move keeps the copy, so that undoing it restores the very same weights.
             stored and stored.label == new.label and copy_rank(new) < copy_rank(lesson)
@@ -215,7 +216,7 @@ class Edit:
             )
         if new.received and not lesson.received:
             lesson = lesson._replace(received=new.received)
-        self.after[new.key] = lesson
+        self.after[key] = lesson
 
     def _with_label(self, stored: Lesson, new: Lesson, scanned: bool) -> Lesson:
         """The account's lesson once it has taught `new`. That itself, if none counted before."""

@@ -2,7 +2,8 @@
 
 import time
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from spamnb.bayes.index import indexed
@@ -41,12 +42,12 @@ class SourcedLesson(NamedTuple):
     lesson: Lesson
 
 
-def sourced_lessons(
-    examples: Sequence[Example], settings: Settings, hasher: Hasher
-) -> list[SourcedLesson]:
+def lessons_of(examples: Sequence[Example], settings: Settings, hasher: Hasher) -> list[Lesson]:
     readings = read_all([unwrapped(example.data) for example in examples], settings)
     hashed = [hasher(reading.tokens) for reading in readings]
-    sourced, tag, now = [], settings.subject_tag, time.time()
+    lessons, tag, now = [], settings.subject_tag, time.time()
+    # Many lessons have the same facts or senders, and can share one copy.
+    shared: Callable[[bytes], bytes] = cache(bytes)
     for example, reading, tokens in zip(examples, readings, hashed, strict=True):
         message, head = reading.message, reading.head
         facts, keys = reading.facts, reading.sender.keys
@@ -62,12 +63,12 @@ def sourced_lessons(
             now,
             example.deliberate,
             float(arrival(head, example.received)),
-            facts=pack_facts(facts),
-            senders=b"".join(keys),
+            facts=shared(pack_facts(facts)),
+            senders=shared(b"".join(keys)),
             basis=example.basis,
         )
-        sourced.append(SourcedLesson(example.source, lesson))
-    return sourced
+        lessons.append(lesson)
+    return lessons
 
 
 def _as_proven_as(wrapper: Reading, original: Reading) -> tuple[set[str], SenderKeys]:
@@ -83,10 +84,6 @@ def _as_proven_as(wrapper: Reading, original: Reading) -> tuple[set[str], Sender
         return facts, outer.keys
     # A list's key holds whoever relayed it, and so its proof.
     return facts, inner.keys._replace(list=outer.keys.list if inner.keys.author else b"")
-
-
-def lessons_of(examples: Sequence[Example], settings: Settings, hasher: Hasher) -> list[Lesson]:
-    return [each.lesson for each in sourced_lessons(examples, settings, hasher)]
 
 
 def make_lesson(

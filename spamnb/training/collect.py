@@ -1,6 +1,6 @@
 """Turns labelled mail into lessons. It holds the lessons, and only a few messages at a time."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,12 +9,12 @@ from itertools import chain, islice
 
 from spamnb.cores import BATCHES_FOR_WORKERS, USEFUL_WORKERS, usable_cores
 from spamnb.learning.ledger import age_rank, copy_rank, firmness
-from spamnb.learning.lessons import Example, SourcedLesson, sourced_lessons
+from spamnb.learning.lessons import Example, SourcedLesson, lessons_of
 from spamnb.mailboxes.base import Skipped, in_batches
 from spamnb.mailboxes.paths import check_paths
 from spamnb.reading.hashing import hasher_for
 from spamnb.settings import Settings
-from spamnb.store.lesson import NO_ACCOUNT, Label
+from spamnb.store.lesson import NO_ACCOUNT, Label, Lesson
 from spamnb.training.named import PathReader
 from spamnb.training.observer import Observer
 
@@ -97,11 +97,23 @@ def make_lessons(
     examples: Iterator[Example], settings: Settings, jobs: int | None
 ) -> Iterator[SourcedLesson]:
     """Each example's lesson, in order. With `jobs` None, only a long run starts workers."""
+    sources: deque[str] = deque()
+
+    def noted() -> Iterator[Example]:
+        for example in examples:
+            sources.append(example.source)
+            yield example
+
+    # A source that came back from a worker would be a second copy.
+    return (SourcedLesson(sources.popleft(), each) for each in _lessons(noted(), settings, jobs))
+
+
+def _lessons(examples: Iterator[Example], settings: Settings, jobs: int | None) -> Iterator[Lesson]:
     batches = in_batches(examples, lambda example: len(example.data))
     enough = 2 if jobs else BATCHES_FOR_WORKERS
     first = list(islice(batches, enough))
     jobs = min(jobs or USEFUL_WORKERS, usable_cores())
-    teach = partial(sourced_lessons, settings=settings, hasher=hasher_for(sum(map(len, first))))
+    teach = partial(lessons_of, settings=settings, hasher=hasher_for(sum(map(len, first))))
     batches = chain(first, batches)
     if jobs == 1 or len(first) < enough:
         return chain.from_iterable(map(teach, batches))

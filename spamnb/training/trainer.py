@@ -190,11 +190,13 @@ class Trainer:
             # When one of the two copies goes, the other must still be there to be taught.
             scan.read_again(collected.disputed)
             scan.checkpoint.missed_deletions &= scan.lacks_mail
+        for at, (source, lesson) in enumerate(collected.taught):
+            # A move that the Dovecot hook reports during this run is then the later word.
+            collected.taught[at] = SourcedLesson(source, lesson._replace(time=started))
         read = len(collected.taught) + collected.copies + collected.overflow
         changes = replace(
             asked,
-            # A move that the Dovecot hook reports during this run is then the later word.
-            learn=[each.lesson._replace(time=started) for each in collected.taught],
+            learn=[each.lesson for each in collected.taught],
             deleted=deleted,
             heal=heal,
             checkpoints=_new_checkpoints(scans, earlier),

@@ -1,6 +1,7 @@
 import copy
 import random
 from array import array
+from itertools import compress
 
 import numpy as np
 import pytest
@@ -61,9 +62,15 @@ def test_block_sizes_and_threads_do_not_change_the_fit(monkeypatch):
     tokens[0] = tokens[50] = tokens[-1] = []
     whole = fitted(tokens, labels).weights
     monkeypatch.setattr(fitting, "BLOCK_TOKENS", 50)
-    monkeypatch.setattr(fitting, "MERGE_TOKENS", 300)
+    monkeypatch.setattr(fitting, "MERGES", 6)
     monkeypatch.setattr(fitting, "BLOCKS_FOR_THREADS", 2)
     assert fitted(tokens, labels).weights == whole
+
+
+def test_a_lesson_whose_tokens_lie_far_apart_in_the_vocabulary_counts_for_those():
+    every, far_apart = list(range(1, 100_000)), [7, 32_775, 99_999]
+    weights = fitted([every, every, far_apart], [False, False, True]).weights
+    assert list(compress(weights.tokens, weights.spam_counts)) == far_apart
 
 
 def test_the_vocabulary_is_bounded(monkeypatch):
