@@ -1,10 +1,8 @@
 import itertools
 import json
-import multiprocessing
 import os
 import re
 import resource
-import signal
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -19,10 +17,11 @@ from rig.support import ROOT, SPAMNB, make_message, wait_for
 from spamnb.learning.copy import copy_model
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import make_lesson
+from spamnb.scoring.format import Model, to_sections
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
-from spamnb.store.redis.client import RedisClient
 from tests.history.mail import ANN, record
+from tests.store.kills import is_killed_at
 from tests.store.ledgers import commit, contents, lesson
 
 KINDS = ["file", "redis"]
@@ -214,21 +213,19 @@ def test_a_redis_that_is_down_means_try_again(spamnb, place):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_model_in_use_is_copied_from_one_instant(place, kind, monkeypatch):
-    monkeypatch.setattr("spamnb.learning.copy.checked_model", lambda *_: None)
+def test_a_model_in_use_is_copied_from_one_instant(place, kind):
+    def teach_up_to(count, lessons):
+        commit(store, put=lessons, sections=to_sections(Model(lessons=count)))
+
     source = place(kind, "a")
     store, target = Store(source).model, place("file", "b")
     store.create()
-    commit(store, put=[lesson(number) for number in range(3000)], sections={"count": b"3000"})
-    count = 3000
+    teach_up_to(count := 3000, list(map(lesson, range(count))))
     with ThreadPoolExecutor() as thread:
         copying = thread.submit(copy_model, source, target, force=False)
         while not copying.done():
-            count += 1
-            commit(store, put=[lesson(count)], sections={"count": b"%d" % count})
-        copying.result()
-    lessons, _, sections = held_in(target)
-    assert len(lessons) == int(sections["count"])
+            teach_up_to(count := count + 1, [lesson(count)])
+    assert len(held_in(target)[0]) == copying.result().model.lessons >= 3000
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -268,36 +265,17 @@ def test_site_data_and_history_are_replaced_only_when_that_is_meant(spamnb, plac
 def test_a_copy_killed_at_any_step_leaves_the_old_model_or_the_new(
     place, server, tmp_path, kind, target_exists
 ):
-    def copy_until(fatal_step):
-        def step(*_):
-            if next(steps) == fatal_step:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        def traced(*arguments, **options):
-            database = connect(*arguments, **options)
-            # With no cache, half-done work reaches the file.
-            database.execute("PRAGMA cache_size = 1")
-            database.set_trace_callback(lambda text: text.startswith("PRAGMA") or step())
-            return database
-
-        steps, connect, run = itertools.count(), sqlite3.connect, RedisClient.run
-        sqlite3.connect = traced
-        RedisClient.run = lambda *arguments: step() or run(*arguments)
-        copy_model(source, target, force=True)
-
     source, target = teach(place("file", "a"), range(2)), place(kind, "b")
     old = held_in(teach(target, range(30, 33))) if target_exists else None
     outcomes = []
     for fatal_step in itertools.count(step=4 if kind == "file" else 1):
-        victim = multiprocessing.get_context("fork").Process(target=copy_until, args=[fatal_step])
-        victim.start()
-        victim.join()
+        killed = is_killed_at(fatal_step, lambda: copy_model(source, target, force=True))
         server.admin.delete("spamnb:b:lease")
         found = held_in(target) if Store(target).model.exists() else None
         outcomes.append([old, held_in(source)].index(found))
-        if victim.exitcode != -signal.SIGKILL:
+        if not killed:
             break
-    assert victim.exitcode == 0 and outcomes == sorted(outcomes) and outcomes.count(0) > 5
+    assert outcomes == sorted(outcomes) and outcomes[-1] == 1 and outcomes.count(0) > 5
     assert list(tmp_path.glob(".*")) == []
 
 

@@ -4,7 +4,6 @@ import itertools
 import json
 import multiprocessing
 import os
-import signal
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +17,7 @@ from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.status import report_on
 from spamnb.settings import Settings
 from spamnb.store.handle import Store
-from spamnb.store.redis.client import RedisClient
+from tests.store.kills import is_killed_at
 from tests.store.ledgers import commit, contents, lesson
 from tests.store.saved import FIXTURES, make_mailboxes, put_in_file, put_in_redis
 
@@ -66,40 +65,24 @@ def test_its_mail_is_not_taught_twice(spamnb, old_model, tmp_path):
     assert [(each.key, each.label, each.time) for each in contents(Store(model).model)[0]] == before
 
 
-def test_an_upgrade_that_is_killed_at_any_step_leaves_it_usable(old_model, request, monkeypatch):
-    def upgrade(fatal_step):
-        def step(*_):
-            if next(steps) == fatal_step:
-                os.kill(os.getpid(), signal.SIGKILL)
-
-        def traced(*arguments, **options):
-            database = connect(*arguments, **options)
-            # With no cache, half-done work reaches the file.
-            database.execute("PRAGMA cache_size = 1")
-            database.set_trace_callback(step)
-            return database
-
-        steps, connect, run = itertools.count(), sqlite3.connect, RedisClient.run
-        sqlite3.connect = traced
-        RedisClient.run = lambda *arguments: step() or run(*arguments)
+def test_an_upgrade_that_is_killed_at_any_step_leaves_it_usable(old_model, request):
+    def upgrade():
         commit(Store(model).model, checkpoints={"carl": b"seen"})
 
     formats = set()
     for fatal_step in itertools.count():
         model = old_model()
         before = contents(Store(model).model)[0]
-        victim = FORK.Process(target=upgrade, args=[fatal_step])
-        victim.start()
-        victim.join()
+        killed = is_killed_at(fatal_step, upgrade)
         if "://" in model:
             request.getfixturevalue("server").admin.delete("spamnb:default:lease")
         lessons, checkpoints, _ = contents(Store(model).model)
         assert lessons == before
         assert format_at(model) == (3 if "carl" in checkpoints else 1)
         formats.add(format_at(model))
-        if victim.exitcode != -signal.SIGKILL:
+        if not killed:
             break
-    assert (victim.exitcode, formats) == (0, {1, 3}) and fatal_step > 5
+    assert formats == {1, 3} and fatal_step > 5
 
 
 def test_a_copy_keeps_the_format_so_that_the_old_release_can_read_it(old_model, tmp_path, server):
