@@ -167,7 +167,8 @@ class Machine(Host):
         self.run("postqueue -f")
         wait_for(lambda: not self.run("postqueue -j"), 90)
         inbox = self.path(f"/var/vmail/{DOMAIN}/bob/Maildir")
-        copies += read_maildir(inbox)
+        # Dovecot 2.4 keeps it in a folder of its own here.
+        copies += read_maildir(inbox) + read_maildir(inbox / ".INBOX")
         assert set(map(body_of, copies)) == set(map(body_of, sent))
         self.run(f"doveadm expunge -u bob@{DOMAIN} mailbox INBOX all")
 

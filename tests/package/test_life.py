@@ -157,8 +157,9 @@ def test_setup_starts_all_and_mail_is_filtered_and_learned(host):
 def test_the_mover_gets_at_the_mailboxes_from_within_its_sandbox(host):
     host.send(spam := host.message("spam"), f"carol@{DOMAIN}")
     assert host.delivered(spam, "carol")[0] == "Junk"
-    [entry] = wait_for(lambda: host.json(f"spamnb history --user carol@{DOMAIN}", code=None))
-    host.run(f"spamnb release '{entry['id']}' --user carol@{DOMAIN}")
+    identifier = re.search(rb"Message-ID: <(.*)>", spam)[1].decode()
+    wait_for(lambda: '"verdict"' in host.run(f"spamnb history --id {identifier} --json"))
+    host.run(f"spamnb release {identifier} --user carol@{DOMAIN}")
     assert host.delivered(spam, "carol")[0] == "INBOX"
 
 
