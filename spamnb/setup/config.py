@@ -30,7 +30,7 @@ _OLD_HISTORY_DAYS = 14
 METRICS_PORT = 9625
 # For the headers that a message gains between Postfix's check of its size and delivery.
 _HEADER_ROOM = 64 << 10
-_VALUE = r"""(?:[ \t]*\[(?:"(?:\\.|[^"\\])*"|'[^']*'|#.*|[^\]"'#])*+\])?.*"""
+_VALUE = r"""(?:[ \t]*\[(?>"(?:\\.|[^"\\])*"|'[^']*'|#.*|[^\]"'#])*+\])?.*"""
 
 
 def config_file(

@@ -325,23 +325,22 @@ def test_owner_and_mode_are_kept(spamnb, place, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_manuals_backup_restore_and_rollback(place, tmp_path, kind):
-    def run(heading):
-        section = (ROOT / "docs/model.md").read_text().partition(f"### {heading}\n")[2]
-        script = re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1]
+    def run(comment):
+        script = re.search(f"spamnb copy .*# {comment}", (ROOT / "docs/model.md").read_text())[0]
         script = script.replace("/var/backups", str(tmp_path)).replace("-Mon.", "-$(date +%a).")
         script = script.replace("/var/lib/spamnb/model.db", f"'{live}'")
         path = f"{Path(SPAMNB).parent}:{os.environ['PATH']}"
         subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
 
     live = furnish(teach(place(kind, "live")))
-    run("Back up")
+    run("back up")
     good = held_in(teach(live, range(30, 33))), beside(live)
-    run("Back up")
+    run("back up")
     furnish(teach(live, swapped=True), b"newer")
     newer = beside(live)
-    run("Roll back bad training")
+    run("keep today's rules")
     assert (held_in(live), beside(live)) == (good[0], newer)
-    run("Restore")
+    run("restore")
     assert (held_in(live), beside(live)) == good
 
 
