@@ -117,7 +117,7 @@ class ByHand:
             if path in self.gone or path in self.kept:
                 record.changes.pop(path, None)
                 record.changes |= {path: Change(path, None, ours[path])} if path in ours else {}
-            elif path in record.changes:
+            elif path in record.changes and path != Path(record.config):
                 record.changes[path] = record.changes[path]._replace(before=without)
         record.by_hand = self.files | (earlier.by_hand if earlier else {})
         if earlier:
@@ -191,7 +191,8 @@ def _copies(site: Dovecot, accounts: MailUsers, path: Path, prefix: str) -> Iter
 
 def _is_merged(text: str, site: Values) -> bool:
     """Whether the merged values hold only ours, and what the site's other files have too."""
-    ours = "".join(each.read_text("utf-8") for each in FILES.rglob("95-spamnb-learn.conf")).split()
+    recipes = [each.read_text(encoding="utf-8") for each in FILES.rglob("95-spamnb-learn.conf")]
+    ours = [word for each in recipes for name in _MERGED for word in value_in(each, name).split()]
     return all({*value_in(text, name).split()} <= {*ours, *site.words(name)} for name in _MERGED)
 
 

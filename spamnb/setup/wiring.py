@@ -70,7 +70,9 @@ class Wiring:
             if self._drop(f"{service.name}/{HOOK}", ours):
                 self._drop(milters, rf"\${HOOK}")
             elif self._drop(milters, ours) and self.values[milters] is None:
-                self._drop(action, "tempfail")
+                self.values |= (
+                    {action: None} if self._site.written.get(action) == "tempfail" else {}
+                )
 
     def _find_relay(self, relay: Address, forward: Address) -> None:
         ports = {f":{USUAL_LMTP_PORT}": f":{relay.port}", f":{_USUAL_WAY_BACK}": f":{forward.port}"}

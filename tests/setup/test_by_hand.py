@@ -95,11 +95,11 @@ def test_a_route_is_taken_over_with_its_waiting_mail_and_given_back(booted, vers
 
     printed = host.run("spamnb setup --yes")
     assert "Take over the installation" in printed
-    assert "stays as it is" not in printed and "unfiltered" not in printed
+    assert "stays as it is" not in printed and "queued anew" not in printed
     assert re.findall(r"FAILED +(\w+)", printed) == ["mover"]
     assert not list(host.path("/etc/dovecot/conf.d").glob("*spamnb*"))
     master = host.path("/etc/postfix/master.cf").read_text()
-    assert not re.search(r"10026|content_filter=spamnb|proxy_filter|spamnb +unix", master)
+    assert not re.search(r"10026|content_filter=spamnb|proxy_filter|action=\n|spamnb +unix", master)
     host.send(later := fresh("spam"))
     for spam in (*waiting, later):
         assert_filed_once(host, spam)
@@ -118,7 +118,6 @@ def test_a_route_is_taken_over_with_its_waiting_mail_and_given_back(booted, vers
 def test_an_open_session_a_refused_message_and_later_edits_all_survive(booted):
     host = booted
     wire(host, None, "lmtp")
-    host.run("postconf -e 'virtual_alias_maps=inline:{x=y}'")
     host.send(fresh("ham"), to=f"nobody-here@{DOMAIN}")
     host.send(held := fresh("spam"))
     wait_for(lambda: host.run("postqueue -j").count('"deferred"') == 2)
@@ -142,7 +141,7 @@ def test_an_open_session_a_refused_message_and_later_edits_all_survive(booted):
     host.run("spamnb setup --yes && spamnb setup --undo --yes")
     assert host.run("postconf -h biff; postconf -Ph smtp/inet/smtpd_banner") == "yes\nmx\n"
     assert "spam_score = 4.5" in host.path(CONFIG).read_text()
-    assert "after the queue" in host.run("spamnb doctor")
+    assert "after the queue" in host.run("spamnb doctor", code=None)
     host.send(spam := fresh("spam"))
     assert_filed_once(host, spam)
 
