@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 from spamnb.errors import InputError, trace_of
 from spamnb.mail.addresses import person
 from spamnb.mail.envelope import Envelope
+from spamnb.mail.recent import Recent, key_of
 from spamnb.policy.correspondents import Sent, sent_by, store_sent
-from spamnb.policy.decide import Case
+from spamnb.policy.decide import Case, Decided
 from spamnb.policy.directory import Addressee
 from spamnb.policy.hashed_names import HashedNames, today
 from spamnb.policy.own_mail import ID_DOMAIN, is_own_mail
@@ -65,6 +66,8 @@ class Judged(NamedTuple):
     dns: DnsFindings
     places: Sequence[int]
     """Which of the envelope's recipients the copy is for."""
+    decided: Decided | None = None
+    """What each person got, so that the history need not decide it again."""
 
 
 def open_verifier(settings: Settings) -> "Verifier | None":
@@ -113,6 +116,7 @@ class Judge:
         self.site: SiteData = SiteData(Store(settings.model_location).site_data)
         self._unsaved: deque[Sent] = deque(maxlen=MOST_UNSAVED)
         self._saving = LastGood()
+        self._recent: Recent[tuple[DnsFindings, Evidence]] = Recent()
         if previous and previous.site.store.location == self.site.store.location:
             previous.site.store = self.site.store
             self.site, self._unsaved = previous.site, previous._unsaved
@@ -134,7 +138,9 @@ class Judge:
         if self._unsaved:
             self.save_sent()
             changed |= self.site.refresh()
-        return self.scorer.refresh() or changed
+        if changed := self.scorer.refresh() or changed:
+            self._recent = Recent()
+        return changed
 
     def judge(self, message: bytes, envelope: Envelope, *, explain: bool = False) -> Result:
         return self.judge_all([message], envelope, explain=explain)[0].result
@@ -172,57 +178,49 @@ class Judge:
         With `apart` there is a copy for each group of equal decisions, and otherwise one.
         `dns` is what was found of it earlier, and need not be asked again.
         """
-        # It needs asyncio, which is too slow to import for a single message.
-        from spamnb.offload import OffloadError
-
-        dns = dns or await self._ask_dns(message, envelope, offload)
-        began = time.monotonic()
-
-        def score() -> Evidence:
-            recorded = self._with_listings(message, dns)
-            return self.scorer.score(recorded, dns.results, explain=explain, envelope=envelope)
-
+        # Taken now, so that what an old model finds is not kept for a new one.
+        recent, recipients = self._recent, envelope.recipients
+        key = key_of(message, envelope, dns, explain)
+        if known := recent.get(key, recipients):
+            began, (dns, evidence) = time.monotonic(), known
+        else:
+            dns = dns or await self._ask_dns(message, envelope, offload)
+            began = time.monotonic()
+            evidence = await self._score(message, envelope, offload, dns, explain)
+            if key and not evidence.fault:
+                recent.put(key, recipients, (dns, evidence))
+        everyone, decided = list(range(len(recipients))), None
         try:
-            evidence = self._if_own(message, await offload(score, len(message)))
-        except OffloadError as error:
-            fault = "scoring took too long or failed"
-            evidence = Evidence(self.scorer.model_name, fault=fault, trace=str(error))
-        everyone = list(range(len(envelope.recipients)))
-        try:
+            case = self._case(evidence, envelope)
             if apart:
                 groups: dict[Result, list[int]] = defaultdict(list)
-                for place, result in enumerate(self.decide_each(evidence, envelope)):
-                    groups[result].append(place)
+                for place, addressee in enumerate(self.addressees(envelope)):
+                    groups[self._decide_for(case, addressee)].append(place)
             else:
-                groups = {self.decide(evidence, envelope): everyone}
+                groups = {self._decide_shared(case): everyone}
+            decided = case.decided
         except Exception as error:
             fault = f"internal error ({type(error).__name__})"
             evidence = evidence._replace(fault=fault, trace=trace_of(error))
             groups = {Result.unscored(fault, evidence.model): everyone}
-        copies = [Judged(result, evidence, dns, places) for result, places in groups.items()]
+        copies = [Judged(each, evidence, dns, places, decided) for each, places in groups.items()]
         return copies, time.monotonic() - began
 
     def decide(self, evidence: Evidence, envelope: Envelope) -> Result:
         """For one copy that goes to all the recipients: the most lenient of their verdicts."""
-        case = self._case(evidence, envelope)
-        if not envelope.recipients:
-            return self._decide(case, SITE)
-        addressees = set(self.addressees(envelope))
-        if len(addressees) == 1:
-            return self._decide_for(case, addressees.pop())
-        results: dict[str, Result] = {}
-        for each in sorted(addressees):
-            results |= self._of_deciders(case, each)
-        return case.share(results, self._decide(case, SITE))
+        return self._decide_shared(self._case(evidence, envelope))
 
     def decide_each(self, evidence: Evidence, envelope: Envelope) -> list[Result]:
         """For a copy to each recipient, in their order."""
         case = self._case(evidence, envelope)
         return [self._decide_for(case, each) for each in self.addressees(envelope)]
 
-    def decide_alone(self, evidence: Evidence, envelope: Envelope) -> list[dict[str, Result]]:
+    def decide_alone(
+        self, evidence: Evidence, envelope: Envelope, decided: Decided | None = None
+    ) -> list[dict[str, Result]]:
         """For each recipient, the people whose mail it is, and what each would have got alone."""
         case = self._case(evidence, envelope)
+        case.decided |= decided or {}
         return [
             {name: self._decide(case, name, each.address) for name in each.readers}
             for each in self.addressees(envelope)
@@ -295,6 +293,22 @@ class Judge:
         both = asyncio.gather(verifier.results(message, envelope), lists.listings(names))
         return DnsFindings(*await both)
 
+    async def _score(
+        self, message: bytes, envelope: Envelope, offload: Offload, dns: DnsFindings, explain: bool
+    ) -> Evidence:
+        # It needs asyncio, which is too slow to import for a single message.
+        from spamnb.offload import OffloadError
+
+        def score() -> Evidence:
+            recorded = self._with_listings(message, dns)
+            return self.scorer.score(recorded, dns.results, explain=explain, envelope=envelope)
+
+        try:
+            return self._if_own(message, await offload(score, len(message)))
+        except OffloadError as error:
+            fault = "scoring took too long or failed"
+            return Evidence(self.scorer.model_name, fault=fault, trace=str(error))
+
     def _with_listings(self, message: bytes, dns: DnsFindings) -> bytes:
         """Scoring reads the header that training will read. Any in the message stands below it."""
         if not dns.listings:
@@ -317,6 +331,17 @@ class Judge:
     def _sent_by(self, address: str) -> HashedNames | None:
         return self.site.profile(person(address, self._settings.domain)).sent
 
+    def _decide_shared(self, case: Case) -> Result:
+        if not case.envelope.recipients:
+            return self._decide(case, SITE)
+        addressees = set(self.addressees(case.envelope))
+        if len(addressees) == 1:
+            return self._decide_for(case, addressees.pop())
+        results: dict[str, Result] = {}
+        for each in sorted(addressees):
+            results |= self._of_deciders(case, each)
+        return case.share(results, self._decide(case, SITE))
+
     def _decide_for(self, case: Case, addressee: Addressee) -> Result:
         results = self._of_deciders(case, addressee)
         return case.share(results, None) if len(results) > 1 else results.popitem()[1]
@@ -326,6 +351,8 @@ class Judge:
 
     def _decide(self, case: Case, user: str, address: str = "") -> Result:
         """`address` is the one under which the message came for them."""
+        if result := case.decided.get((user, address)):
+            return result
         profile = self.site.profile(user)
         if address not in ("", user):
             alias = self.site.profile(address)
@@ -333,4 +360,5 @@ class Judge:
             profile = profile._replace(thresholds=thresholds, alias_rules=alias.rules)
         result = case.decide(spellings(user, self._settings.domain), profile)
         # A rule that could not be read might have allowed it.
-        return result if self.site.known else replace(result, may_reject=False)
+        result = result if self.site.known else replace(result, may_reject=False)
+        return case.decided.setdefault((user, address), result)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
 from spamnb.filter import Judge
-from spamnb.history.arrivals import drop_superseded
+from spamnb.history.arrivals import HeldArrivals, drop_superseded
 from spamnb.history.entry import (
     BY_NEXT_HOP,
     BY_SCORE,
@@ -26,6 +26,7 @@ from spamnb.mail.edits import header_end
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head, read_head
 from spamnb.mail.other_filters import other_verdict
+from spamnb.policy.decide import Decided
 from spamnb.policy.directory import Addressee
 from spamnb.policy.headers import should_reject
 from spamnb.policy.result import Result
@@ -68,7 +69,8 @@ class Event(NamedTuple):
     queue_id: str
     reply: str
     arrived: int = 0
-    """When the milter saw it, if it is judged again for its mailboxes."""
+    """When the milter saw it, if the history may have another entry from then or from delivery."""
+    decided: Decided | None = None
 
 
 def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
@@ -114,7 +116,7 @@ def _decisions(
     people = [each.readers for each in found]
     alone = [dict.fromkeys(names, event.result) for names in people]
     if judge and evidence and sum(map(len, people)) > 1:
-        alone = judge.decide_alone(evidence, envelope)
+        alone = judge.decide_alone(evidence, envelope, event.decided)
         # One person's rule is kept in their own part, which goes when they are erased.
         if shared.rule and shared.rule[2] == "own":
             shared = shared._replace(rule=None)
@@ -187,17 +189,24 @@ class Recorder:
     """
 
     def __init__(
-        self, settings: Settings, judge: Judge | None, on_drop: Callable[[int, str], object]
+        self,
+        settings: Settings,
+        judge: Judge | None,
+        on_drop: Callable[[int, str], object],
+        arrivals: HeldArrivals | None = None,
     ) -> None:
+        self._arrivals = arrivals
         self._settings, self._judge, self._on_drop = settings, judge, on_drop
         self._store = Store(settings.model_location).history
         self._lock = threading.Lock()
         self._waiting: list[Event] = []
-        self._waiting_bytes = self._refused = self._last_number = 0
+        self._held: dict[int, Event] = {}
+        """Entries from the milter, by their keys. They wait one turn longer."""
+        self._waiting_bytes = self._held_bytes = self._refused = self._last_number = 0
         self._dropped_by_hour: Counter[int] = Counter()
         """What the history itself has yet to be told."""
         self._expiry_due = 0.0
-        self._closing = threading.Event()
+        self._closing, self._news = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._work, name="history", daemon=True)
         self._thread.start()
 
@@ -213,6 +222,7 @@ class Recorder:
         queue_id: str = "",
         reply: str = "",
         arrived: int = 0,
+        decided: Decided | None = None,
     ) -> None:
         """Note a verdict. `message` is as it came, and `reply` is what the client was told."""
         head = evidence and evidence.head
@@ -221,31 +231,56 @@ class Recorder:
         size += len(evidence.tokens) if evidence else 0
         size += head.body_start + BYTES_PER_FIELD * len(head.fields) if head else 0
         number = number_at(time.time()) + os.getpid() % NUMBERS_PER_MICROSECOND
+        size += BYTES_PER_RECIPIENT * len(decided or ())
+        key = HeldArrivals.key_of(queue_id, arrived, evidence.sender.message_id if evidence else "")
         with self._lock:
-            if self._waiting_bytes + size > MOST_WAITING_BYTES:
+            if not self._news.is_set():
+                self._news.set()
+            if self._waiting_bytes + self._held_bytes + size > MOST_WAITING_BYTES:
                 self._refused += 1
                 return
             # No number comes twice, and a clock that is set far back is still believed.
             if 0 <= self._last_number - number < number_at(1):
                 number = self._last_number + NUMBERS_PER_MICROSECOND
             self._last_number = number
+            fate = via, outcome, queue_id, reply, arrived, decided
+            event = Event(number, header, evidence, envelope, result, *fate)
+            arrivals = self._arrivals if key else None
+            if arrivals and via == "milter" and key not in self._held:
+                arrivals.hold(key)
+                self._held[key] = event
+                self._held_bytes += size
+                return
+            if arrivals and via != "milter" and arrivals.supersede(key):
+                event = event._replace(arrived=0)
+            self._waiting.append(event)
             self._waiting_bytes += size
-            fate = via, outcome, queue_id, reply, arrived
-            self._waiting.append(Event(number, header, evidence, envelope, result, *fate))
 
     def close(self, seconds: float) -> bool:
         """Write what waits, and stop. False if that takes longer, and is left to itself."""
-        self._closing.set()
+        with self._lock:
+            self._closing.set()
+            self._news.set()
         self._thread.join(seconds)
         return not self._thread.is_alive()
 
     def _work(self) -> None:
         closing = False
+        held: dict[int, Event] = {}
         while not closing:
+            if not held:
+                self._news.wait(self._expiry_due - time.monotonic())
             closing = self._closing.wait(SECONDS_BETWEEN_WRITES)
             with self._lock:
                 events, refused = self._waiting, self._refused
-                self._waiting, self._waiting_bytes, self._refused = [], 0, 0
+                due, held = [*held.items()], self._held
+                self._waiting, self._held = [], {}
+                self._waiting_bytes, self._held_bytes, self._refused = self._held_bytes, 0, 0
+                if not self._closing.is_set():
+                    self._news.clear()
+            if arrivals := self._arrivals:
+                due += held.items() if closing else ()
+                events += (event for key, event in due if arrivals.release(key))
             self._drop(refused, f"{self._store.title} cannot keep up")
             self._write(events)
 

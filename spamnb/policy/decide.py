@@ -3,14 +3,14 @@
 It is pure, and cheap. docs/rules.md gives the steps in order.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, TypeVar
 
 from spamnb.mail.envelope import Envelope
 from spamnb.policy.hashed_names import ADDRESS, MESSAGE_ID, HashedNames, key_of
 from spamnb.policy.result import EVERYONE, Result, Verdict
-from spamnb.policy.rules import LIST, HashedSender, Rule
+from spamnb.policy.rules import LIST, HashedSender, Rule, Rules
 from spamnb.policy.site_data import Profile, Thresholds
 from spamnb.policy.standing import Standing
 from spamnb.reading.sender.keys import is_own_list
@@ -25,8 +25,13 @@ FURTHEST_SCORE = 1e12
 # A moderator may hold a post so long.
 DAYS_FOR_A_POST = 7
 
+Answer = TypeVar("Answer")
 Ruled = tuple[Verdict, str]
 """A verdict that does not come from the points, and the name of its ruling in `RULINGS`."""
+Decided = dict[tuple[str, str], Result]
+"""By the person, and the address under which the message came for them."""
+Books = tuple[Rules | None, Rules | None, Rules | None]
+"""A person's rules, their alias's and the site's."""
 GTUBE = SPAM, "gtube"
 DMARC_POLICY = SPAM, "dmarc-policy"
 ALLOWED, BLOCKED = BY_RULE = (HAM, "allow-rule"), (SPAM, "block-rule")
@@ -36,22 +41,30 @@ def _leniency(result: Result) -> tuple[bool, bool, float]:
     return result.verdict is not HAM, result.verdict is SPAM, result.score or 0.0
 
 
-class Case(NamedTuple):
+class Case:
     """All that is the same for every recipient of a message."""
 
-    evidence: Evidence
-    envelope: Envelope
-    site: Thresholds
-    standing: Standing
-    sent_by: Callable[[str], HashedNames | None]
-    """Whom the user with this address has written to."""
+    def __init__(
+        self,
+        evidence: Evidence,
+        envelope: Envelope,
+        site: Thresholds,
+        standing: Standing,
+        sent_by: Callable[[str], HashedNames | None],
+    ) -> None:
+        """`sent_by` tells whom the user with an address has written to."""
+        self.evidence, self.envelope, self.site = evidence, envelope, site
+        self.standing, self.sent_by = standing, sent_by
+        self.decided: Decided = {}
+        self._answers: dict[object, Any] = {}
 
     def decide(self, names: Sequence[str], profile: Profile) -> Result:
         """For the person with these names, the full one first; with none, for anybody."""
         if self.evidence.fault:
             return Result.unscored(self.evidence.fault, self.evidence.model)
         thresholds = profile.thresholds.over(self.site) if profile.thresholds else self.site
-        rule, owner, is_withheld = self._rule(profile)
+        books = profile.rules, profile.alias_rules, profile.site_rules
+        rule, owner, is_withheld = self._once(Case._rule, books)
         ruling = self._ruling(names, rule)
         standing = None
         if names and ruling in (None, DMARC_POLICY):
@@ -69,7 +82,7 @@ class Case(NamedTuple):
                 ruling, standing = GTUBE, None
         elif not (ruling or standing or self.evidence.known_language):
             ruling = UNSURE, "unknown-language"
-        result = self._result(ruling, thresholds, standing, rule and (*rule, owner))
+        result = self._once(Case._result, ruling, thresholds, standing, rule and (*rule, owner))
         if result.verdict is SPAM and profile.choices and profile.choices.tag_only:
             result = replace(result, tag_only=EVERYONE)
         if not is_withheld:
@@ -105,6 +118,13 @@ class Case(NamedTuple):
         """Whether a rule that allows its sender's address would do nothing for it."""
         return bool(self.evidence.sender.others) or self.standing.lacks_usual_proof()
 
+    def _once(self, step: Callable[..., Answer], *given: Hashable) -> Answer:
+        """Most people have the same rules and grounds as the one before."""
+        answer: Answer | None = self._answers.get(key := (step, given))
+        if answer is None:
+            answer = self._answers[key] = step(self, *given)
+        return answer
+
     def _ruling(self, names: Sequence[str], rule: Rule | None) -> Ruled | None:
         evidence, sender, memory = self.evidence, self.evidence.sender, self.standing.memory
         if self.envelope.user:
@@ -123,10 +143,10 @@ class Case(NamedTuple):
             return None
         return (SPAM, sender.claim) if sender.claim else DMARC_POLICY
 
-    def _rule(self, profile: Profile) -> tuple[Rule | None, str, bool]:
+    def _rule(self, books: Books) -> tuple[Rule | None, str, bool]:
         """The rule that decides, whose it is, and whether there is none for want of a proof."""
         sender, is_withheld = self.evidence.sender, False
-        if not any(books := (profile.rules, profile.alias_rules, profile.site_rules)):
+        if not any(books):
             return None, "", False
         hashed = [HashedSender(each, sender.list_id) for each in (sender.address, *sender.others)]
         for rules, owner in zip(books, ("own", "alias", "site"), strict=True):

@@ -17,6 +17,7 @@ from spamnb.filter import open_lists, open_verifier
 from spamnb.mail.edits import Edits
 from spamnb.mail.envelope import Envelope
 from spamnb.policy.correspondents import is_spammy
+from spamnb.policy.decide import Decided
 from spamnb.policy.headers import edits_for, format_score, should_reject
 from spamnb.policy.result import Result, Verdict
 from spamnb.scoring.evidence import Evidence
@@ -45,6 +46,7 @@ class Judgement(NamedTuple):
     """Which of the envelope's recipients it is for."""
     began: float
     arrival: Arrival | None = None
+    decided: Decided | None = None
 
 
 async def judge(session: ClientSession, message: bytes, *, explain: bool = False) -> Judgement:
@@ -92,7 +94,7 @@ async def judge_copies(
         fault = f"{evidence.fault}: {evidence.trace}"
         log(f"error: cannot score {word(message_id(message))}: {fault}", kind=evidence.fault)
     judgements = []
-    for result, evidence, (verified, listings), places in copies:
+    for result, evidence, (verified, listings), places, decided in copies:
         edits = edits_for(result, config.settings).with_results(verified).with_listings(listings)
         if session.envelope.user:
             # Nothing of ours goes out, nor anything that would pass for ours with a colleague.
@@ -101,7 +103,8 @@ async def judge_copies(
         reject = not arrival and should_reject(result, config.settings)
         if not _is_judged_again(session, reject):
             counters.add(result.verdict)
-        judgements.append(Judgement(evidence, result, edits, reject, places, began, arrival))
+        judgement = Judgement(evidence, result, edits, reject, places, began, arrival, decided)
+        judgements.append(judgement)
     return judgements
 
 
@@ -166,6 +169,7 @@ def record(
         queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
         arrived = arrival.time if arrival else 0
         note = partial(recorder.record, via=session.protocol, queue_id=queued, arrived=arrived)
+        note = partial(note, decided=judgement.decided)
         for (fate, text), names in _fates(envelope, outcome, reply, answers).items():
             theirs = envelope._replace(recipients=tuple(names))
             note(message, evidence, theirs, judgement.result, outcome=fate.value, reply=text)
@@ -193,7 +197,7 @@ def _log_message(
     result = judgement.result if judgement else None
     seconds = time.monotonic() - judgement.began if judgement else 0
     fields = {
-        "id": word(message_id(message)),
+        "id": word(message_id(message, judgement and judgement.evidence.head)),
         "via": session.protocol,
         "client": session.peer,
         "origin": word((session.envelope.client or "").encode()),

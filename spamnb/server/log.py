@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from urllib.parse import quote
 
 from spamnb.errors import trace_of
-from spamnb.mail.fields import read_head
+from spamnb.mail.fields import Head, read_head
 from spamnb.printable import printable
 
 MAX_LINE = 4000  # Up to PIPE_BUF, the lines of several workers cannot mix.
@@ -155,5 +155,6 @@ def word(text: bytes) -> str:
     return quote(text[:MAX_WORD], safe="<>@+$:/!#&*[]") or "-"
 
 
-def message_id(message: bytes) -> bytes:
-    return read_head(message[:ID_SEARCH_BYTES]).first.get(b"message-id", b"").strip()
+def message_id(message: bytes, head: Head | None = None) -> bytes:
+    """`head` is that of the message, if it has been read."""
+    return (head or read_head(message[:ID_SEARCH_BYTES])).first.get(b"message-id", b"").strip()

@@ -3,6 +3,7 @@
 A worker has one MailService, and each of its clients a ClientSession. Neither knows any protocol.
 """
 
+import asyncio
 import math
 import resource
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from spamnb.errors import InputError
+from spamnb.history.arrivals import HeldArrivals
 from spamnb.history.recorder import Recorder
 from spamnb.mail.edits import Edits, header_end, line_end
 from spamnb.mail.envelope import Envelope, make_envelope
@@ -32,10 +34,12 @@ T = TypeVar("T")
 class MailService:
     """Make it in the process that serves, since it may start a thread."""
 
-    def __init__(self, config: Config, counters: Counters) -> None:
-        self.counters = counters
+    def __init__(
+        self, config: Config, counters: Counters, arrivals: HeldArrivals | None = None
+    ) -> None:
+        self.counters, self._arrivals = counters, arrivals
         self.sessions: set[ClientSession] = set()
-        self.last_session_end = -math.inf
+        self.session_ended = asyncio.Event()
         self.stopping = False
         self.model_problem: str | None = None
         self.offloader = Offloader()
@@ -45,9 +49,11 @@ class MailService:
 
     def take_up(self, config: Config) -> None:
         """Serve with this config from now on."""
-        old, keeps_history = self.recorder, config.settings.history_days
+        old, settings = self.recorder, config.settings
         self.recorder = (
-            Recorder(config.settings, config.judge, self._lost) if keeps_history else None
+            Recorder(settings, config.judge, self._lost, self._arrivals)
+            if settings.history_days
+            else None
         )
         self.config = config
         if old:
@@ -121,7 +127,7 @@ class ClientSession:
 
     def close(self) -> None:
         self.release()
-        self.service.last_session_end = time.monotonic()
+        self.service.session_ended.set()
         if self in self.service.sessions:
             self.service.sessions.remove(self)
             self.service.counters.add(Gauge.SESSIONS, -1)

@@ -169,7 +169,7 @@ class Sorter:
                     [(*pair, fate) for pair, fate in zip(batch, fates, strict=True)]
                 )
                 # Before the move, since a later run that has to finish it does not judge again.
-                for message, (result, evidence, _, _) in zip(messages, judged, strict=True):
+                for message, (result, evidence, *_) in zip(messages, judged, strict=True):
                     if recorder:
                         outcome = "moved" if _is_moved(result) else "kept"
                         recorder.record(

@@ -34,6 +34,14 @@ MILTER = [
 ]
 
 
+def envelopes_judged(monkeypatch):
+    seen, judge = [], Judge.judge_copies
+    monkeypatch.setattr(
+        Judge, "judge_copies", lambda *given, **how: seen.append(given[2]) or judge(*given, **how)
+    )
+    return seen
+
+
 @pytest.mark.parametrize(
     ("protocol", "packets", "envelopes"),
     [
@@ -49,10 +57,7 @@ MILTER = [
 )
 def test_the_judge_gets_the_envelope(hop, monkeypatch, protocol, packets, envelopes):
     hop.script[b"RCPT TO:<no>"] = b"550 who\r\n"
-    seen = []
-    for name in ("decide", "decide_each"):
-        real = getattr(Judge, name)
-        monkeypatch.setattr(Judge, name, lambda *given, f=real: seen.append(given[2]) or f(*given))
+    seen = envelopes_judged(monkeypatch)
     asyncio.run(replay(protocol, Config.load(Settings(forward=hop.address)), packets))
     assert seen == envelopes
 
@@ -62,8 +67,7 @@ def test_the_judge_gets_the_envelope(hop, monkeypatch, protocol, packets, envelo
     [("8.0.0.0/8", "2001:db8::1", "mx+one"), ("0.0.0.0/0", "8.8.8.8", "a")],
 )
 def test_only_a_mail_server_of_the_site_is_believed(hop, monkeypatch, allow_from, client, helo):
-    seen, decide = [], Judge.decide
-    monkeypatch.setattr(Judge, "decide", lambda *given: seen.append(given[2]) or decide(*given))
+    seen = envelopes_judged(monkeypatch)
     config = Config.load(Settings(forward=hop.address, allow_from=(allow_from,)))
     asyncio.run(replay("smtp", config, [b"EHLO a\r\n", SMTP], peer=("8.8.8.8", 1)))
     assert (seen[0].client, seen[0].helo) == (client, helo)

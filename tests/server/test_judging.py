@@ -204,7 +204,7 @@ def test_verify_writes_its_results_and_removes_forged_ones(site, hop):
 
 @pytest.mark.parametrize(
     ("owner", "name", "padding"),
-    [(read, "read_head", 0), (read, "read_head", INLINE_BYTES), (Judge, "decide", 0)],
+    [(read, "read_head", 0), (read, "read_head", INLINE_BYTES), (Judge, "_decide", 0)],
 )
 def test_a_bug_is_traced_in_the_log_and_the_mail_goes_on(
     hop, capfd, monkeypatch, owner, name, padding

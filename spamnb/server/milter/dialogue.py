@@ -82,6 +82,9 @@ class Dialogue:
         """The message that is under way."""
         self.ended = False
         self._options: Option | None = None
+        self._unanswered: list[Opcode] = []
+        self._keeps_space = False
+        """Otherwise the mail server takes off and puts back the space after a colon."""
         self._said: dict[str, bytes] = {}
         self._user = b""
 
@@ -90,6 +93,8 @@ class Dialogue:
         command, data = packet
         if command is Opcode.NEGOTIATE:
             self._options, reply = wire.negotiate(data)
+            self._unanswered = [each for each, flag in _NO_REPLY.items() if flag in self._options]
+            self._keeps_space = Option.LEADING_SPACE in self._options
             return reply
         if self._options is None:
             raise MilterError("the options were not negotiated first")
@@ -108,7 +113,7 @@ class Dialogue:
             mail.add_body(data)
             return mail
         self._take_event(command, data)
-        return b"" if self._options & _NO_REPLY.get(command, 0) else wire.CONTINUE
+        return b"" if command in self._unanswered else wire.CONTINUE
 
     def _take_event(self, command: Opcode, data: bytes) -> None:
         if command is Opcode.CONNECT:
@@ -126,11 +131,6 @@ class Dialogue:
                 mail.add_header(name, value if self._keeps_space else b" " + value)
             else:
                 mail.add_body(data if command is Opcode.BODY else b"")
-
-    @property
-    def _keeps_space(self) -> bool:
-        """Without this option, the mail server takes off and puts back the space after a colon."""
-        return bool(self._options and self._options & Option.LEADING_SPACE)
 
     def accept(self, mail: Mail, edits: Edits) -> bytes:
         """The answer that makes the mail server edit the message, and go on with it."""

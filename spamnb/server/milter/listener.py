@@ -29,9 +29,12 @@ async def _serve(
     try:
         while data := await reader.read(READ_SIZE):
             for packet in packets.feed(data):
-                writer.write(await _answer(session, dialogue, packet))
+                # Most packets only add to a message, and are accounted for together.
+                if (reply := dialogue.receive(packet)) or not (dialogue.mail and session.busy):
+                    writer.write(await _answer(session, dialogue, reply))
                 if dialogue.ended:
                     return
+            _hold(session, dialogue.mail)
             _acknowledge_now(writer)
             await writer.drain()
             # Neither call waits while data is at hand, and other sessions need their turn.
@@ -49,11 +52,13 @@ def _acknowledge_now(writer: asyncio.StreamWriter) -> None:
         writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
 
-async def _answer(session: ClientSession, dialogue: Dialogue, packet: wire.Packet) -> bytes:
-    reply = dialogue.receive(packet)
-    mail = reply if isinstance(reply, Mail) else dialogue.mail
+def _hold(session: ClientSession, mail: Mail | None) -> None:
     if mail and (limit := session.hold(len(mail.content))):
         mail.refuse(AT_LIMIT[limit])
+
+
+async def _answer(session: ClientSession, dialogue: Dialogue, reply: bytes | Mail) -> bytes:
+    _hold(session, reply if isinstance(reply, Mail) else dialogue.mail)
     if isinstance(reply, Mail):
         reply = await _decide(session, dialogue, reply)
     if dialogue.mail:

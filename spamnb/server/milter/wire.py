@@ -6,7 +6,7 @@ after which the connection is out of step and must be closed.
 
 import struct
 from collections.abc import Iterator
-from enum import Enum, IntFlag
+from enum import IntEnum, IntFlag
 from typing import NamedTuple, NoReturn
 
 # Body chunks are 64 KiB, but Postfix sends a header whole: by default, up to 100 KiB.
@@ -23,7 +23,7 @@ class MilterError(Exception):
     """The mail server broke the protocol. The text holds none of what it sent."""
 
 
-class Opcode(Enum):
+class Opcode(IntEnum):
     NEGOTIATE = ord("O")
     MACROS = ord("D")
     CONNECT = ord("C")
@@ -43,6 +43,10 @@ class Opcode(Enum):
     @classmethod
     def _missing_(cls, value: object) -> NoReturn:
         raise MilterError(f"unknown command {value:#04x}")
+
+
+# Calling an Enum is slow.
+_OPCODES = {each.value: each for each in Opcode}
 
 
 class Option(IntFlag):
@@ -82,7 +86,7 @@ class PacketReader:
                 return
             code, content = buffer[_NUMBER.size], bytes(buffer[_NUMBER.size + 1 : end])
             del buffer[:end]
-            yield Packet(Opcode(code), content)
+            yield Packet(_OPCODES.get(code) or Opcode(code), content)
 
     def finish(self) -> None:
         """The input has ended."""

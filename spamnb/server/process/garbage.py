@@ -9,6 +9,7 @@ import asyncio
 import ctypes
 import gc
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 from spamnb.server.session import MailService
@@ -25,17 +26,21 @@ _MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 async def collect_garbage(service: MailService) -> NoReturn:
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    trimmed = time.monotonic()
+    ended, trimmed = service.session_ended, time.monotonic()
+    pause, is_clean = PAUSE_SECONDS, True
     while True:
-        started = time.thread_time()
-        # A connection may outlast its session.
-        if time.monotonic() - service.last_session_end < 2 * LINGER_SECONDS:
-            gc.collect()
-            if time.monotonic() - trimmed > SECONDS_BETWEEN_TRIMS:
-                trimmed = time.monotonic()
-                give_back_memory()
-        spent = time.thread_time() - started
-        await asyncio.sleep(max(PAUSE_SECONDS, spent / MOST_SHARE_OF_TIME))
+        # A connection may outlast its session, so one more collection follows the last.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if is_clean else 2 * LINGER_SECONDS):
+                await ended.wait()
+        await asyncio.sleep(pause)
+        is_clean, started = not ended.is_set(), time.thread_time()
+        ended.clear()
+        gc.collect()
+        if is_clean or time.monotonic() - trimmed > SECONDS_BETWEEN_TRIMS:
+            trimmed = time.monotonic()
+            give_back_memory()
+        pause = max(PAUSE_SECONDS, (time.thread_time() - started) / MOST_SHARE_OF_TIME)
 
 
 def give_back_memory() -> None:

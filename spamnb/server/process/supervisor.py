@@ -19,6 +19,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
 from spamnb.children import fork
+from spamnb.history.arrivals import HeldArrivals
 from spamnb.server.addresses import OpenSocket
 from spamnb.server.config import Config
 from spamnb.server.counters import Counters, Gauge, Total
@@ -55,6 +56,7 @@ class Supervisor:
         self._signals = signals
         self._reload = reload
         self._counters = Counters(config.settings.workers)
+        self._arrivals = HeldArrivals()
         self._children: dict[int, Child] = {}
         self._started = [-math.inf] * config.settings.workers
         self._refresher, self._notices = Refresher(), Notices()
@@ -105,7 +107,8 @@ class Supervisor:
         self._counters.row = row
         log.forget()
         try:
-            worker = Worker(MailService(self._config, self._counters), self._sockets, parent)
+            service = MailService(self._config, self._counters, self._arrivals)
+            worker = Worker(service, self._sockets, parent)
             # Else this process would keep the first model alive after every reload.
             del self._config
             asyncio.new_event_loop().run_until_complete(worker.run())

@@ -23,10 +23,11 @@ from spamnb.server.streams import Listen
 from spamnb.store.kind import SECONDS_TO_WAIT_WHILE_SERVING, waiting_at_most
 
 TICK_SECONDS = 0.25
+IDLE_TICK_SECONDS = 1
 # How often the resolver is probed while no mail shows its state, and while it is down.
 QUIET_RESOLVER_SECONDS = 60
 DOWN_RESOLVER_SECONDS = 5
-WATCH_LISTS_SECONDS = 2
+WATCH_SECONDS = 2
 
 
 class Worker:
@@ -84,7 +85,7 @@ class Worker:
             self._service.counters.set(Gauge.HEARTBEAT, time.monotonic())
             self._service.cut_off_late_sessions()
             log.catch_up(time.monotonic())
-            await asyncio.sleep(TICK_SECONDS)
+            await asyncio.sleep(TICK_SECONDS if self._service.sessions else IDLE_TICK_SECONDS)
 
     async def _watch_resolver(self) -> None:
         trouble, problem = Trouble(), None
@@ -92,18 +93,18 @@ class Worker:
             fresh = DOWN_RESOLVER_SECONDS if problem else QUIET_RESOLVER_SECONDS
             problem = await resolver_problem(self._service, fresh)
             trouble.update(problem, "the resolver answers again")
-            await asyncio.sleep(REFRESH_SECONDS)
+            await asyncio.sleep(WATCH_SECONDS)
 
     async def _watch_lists(self) -> None:
         trouble = Trouble()
         while True:
             problems = "; ".join(await failing_lists(self._service))
             trouble.update(problems or None, "no DNS list fails any more")
-            await asyncio.sleep(WATCH_LISTS_SECONDS)
+            await asyncio.sleep(WATCH_SECONDS)
 
     async def _send_notices(self) -> None:
         while True:
-            await asyncio.sleep(REFRESH_SECONDS)
+            await asyncio.sleep(WATCH_SECONDS)
             for account in notices_due(config := self._service.config):
                 await asyncio.to_thread(send_notice, account, config.settings)
 

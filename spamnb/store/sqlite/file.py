@@ -9,8 +9,9 @@ import glob
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from spamnb.errors import ForeignDataError, ModelError, NotAllowedError, SpamnbError, TemporaryError
@@ -23,6 +24,13 @@ from spamnb.store.kind import (
     allowed_wait,
 )
 from spamnb.store.sqlite.ownership import Ownership, close_to_others
+
+# Two changes within so many seconds may leave a file with the same time.
+COARSEST_FILE_TIME = 2
+# A file's time may come from a cache, as with NFS.
+SECONDS_TO_TRUST_FILE_TIME = 10
+
+Answer = TypeVar("Answer")
 
 _COLUMNS = """SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c
     WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*'"""
@@ -56,6 +64,7 @@ class SqliteFile:
         self.original: str | None = None
         """The model of which this is to be a copy, whose owner and mode a new file takes."""
         self._model, self._kind, self._wait = model, kind, wait
+        self._polled: tuple[object, float, Any] = None, 0.0, None
 
     def exists(self) -> bool:
         if not self._is_there():
@@ -82,6 +91,26 @@ class SqliteFile:
                 database = stack.enter_context(self._connected_without_room())
             database.execute("BEGIN")
             yield database
+
+    def poll(
+        self, question: object, read: Callable[[], Answer], is_small: Callable[[Answer], bool]
+    ) -> Answer:
+        """What `read` gives. A small answer serves again, unread, while the file stays the same.
+
+        Not for a file with a write-ahead log.
+        """
+        try:
+            found = os.stat(self.location)
+        except OSError:
+            return read()
+        state = question, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        answer: Answer
+        last, until, answer = self._polled
+        if state != last or time.monotonic() > until:
+            is_settled, answer = time.time() - found.st_ctime > COARSEST_FILE_TIME, read()
+            if is_settled and is_small(answer):
+                self._polled = state, time.monotonic() + SECONDS_TO_TRUST_FILE_TIME, answer
+        return answer
 
     @contextmanager
     def _connected_without_room(self) -> Iterator[sqlite3.Connection]:

@@ -19,6 +19,7 @@ from spamnb.store.sqlite.file import SqliteFile, format_of
 
 # Text is read as bytes, so that a damaged name spoils its own row and not the query.
 _AS_READ = {name: f"CAST({name} AS BLOB)" for name in ("account", "label", "basis")}
+_MOST_POLLED_BYTES = 64 << 10
 _BOOLEANS = {None: None, 0: False, 1: True}
 
 
@@ -34,8 +35,14 @@ class SqliteModel:
         self.file.create()
 
     def sections(self, names: Sequence[str]) -> dict[str, bytes]:
-        with self.reading() as view:
-            return view.sections(names)
+        def read() -> dict[str, bytes]:
+            with self.reading() as view:
+                return view.sections(names)
+
+        def is_small(sections: dict[str, bytes]) -> bool:
+            return sum(map(len, sections.values())) <= _MOST_POLLED_BYTES
+
+        return dict(self.file.poll(tuple(names), read, is_small))
 
     def checkpoint(self, account: str) -> bytes:
         with self.file.connected() as database:

@@ -20,6 +20,11 @@ class SqliteSiteData:
         self.location = self._file.location
 
     def read(self, names: Collection[str] | None, since: Revision) -> Snapshot:
+        if names is not None:
+            return self._read(names, since)
+        return self._file.poll(since, lambda: self._read(None, since), lambda news: not news.rows)
+
+    def _read(self, names: Collection[str] | None, since: Revision) -> Snapshot:
         if not self._file.exists():
             return Snapshot(Revision(), [])
         with self._file.reading() as database:
