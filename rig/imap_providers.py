@@ -199,7 +199,7 @@ class Connection(socketserver.StreamRequestHandler):
 
     do_examine = do_select
 
-    def do_search(self, first, second):
+    def do_search(self, first, second, *_):
         by_uid, mail = first == "UID", self.server.folders[self.selected].mail
         chosen, reply = self.chosen(second if by_uid else first, by_uid)
         found = (

@@ -169,7 +169,8 @@ class Inbox:
             except RefusedError as error:
                 self._stuck[uid] = key
                 source = f"{self._folder.location}/;UID={uid}"
-                self._observer.skipped(Skipped(source, f"this spam stays in the inbox: {error}"))
+                reason = f"this spam stays in the inbox: {self._folder.session.reason_of(error)}"
+                self._observer.skipped(Skipped(source, reason))
         self._note_moved(all(expunged))
         if expunged:
             self._observer.note(

@@ -228,7 +228,7 @@ def test_large_mail_stays_and_is_named_once(mailbox):
 def test_a_move_that_the_server_refuses_is_recorded_and_finished_later(spamnb, mailbox):
     mailbox.add("INBOX", [SPAM])
     (unwritable := mailbox.home / "mail/.Junk/tmp").chmod(0o500)
-    with pytest.raises(TemporaryError, match="refused a command"):
+    with pytest.raises(TemporaryError, match="refused MOVE"):
         run(mailbox.url, "--history-days", "3")
     assert mailbox.messages("INBOX") == [SPAM]
     unwritable.chmod(0o700)

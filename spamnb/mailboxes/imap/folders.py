@@ -99,7 +99,7 @@ class ImapFolder:
         try:
             listing = list_messages(self.session, self.path)
         except RefusedError as error:
-            report(Unlisted(self.location, str(error)))
+            report(Unlisted(self.location, self.session.reason_of(error)))
             return []
         if count := listing.left_out:
             report(Unlisted(self.location, f"the server did not list {count:,} of its messages"))
@@ -192,7 +192,7 @@ class ImapFolder:
         except (RefusedError, LostError) as error:
             if isinstance(error.__context__, TimeoutError):
                 raise
-            replies = dict.fromkeys((entry for entry, _ in batch), str(error))
+            replies = dict.fromkeys((entry for entry, _ in batch), self.session.reason_of(error))
         failed = [pair for pair in batch if isinstance(replies.get(pair[0]), str)]
         if len(batch) == 1 or not failed:
             yield from replies.items()

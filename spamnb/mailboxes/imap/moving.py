@@ -6,7 +6,7 @@ from imapclient import IMAPClient
 
 from spamnb.errors import TemporaryError
 from spamnb.mailboxes.imap.folders import ImapFolder, spelled
-from spamnb.mailboxes.imap.session import Session, message_limit
+from spamnb.mailboxes.imap.session import RefusedError, Session, message_limit
 from spamnb.mailboxes.roles import Role, is_called, role_of
 
 JUNK = "Junk"
@@ -56,6 +56,10 @@ def move(
         done = [str(uid) for uid in piece if uid in copied]
         if rest and client.has_capability("MOVE"):
             client.move(rest, target.path)
+            if client.search(["UID", ",".join(map(str, rest)), "UNDELETED"]):
+                raise RefusedError(
+                    f"{source.session.address} said OK to MOVE, but left mail behind"
+                )
             rest = []
         elif rest:
             client.copy(rest, target.path)

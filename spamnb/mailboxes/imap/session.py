@@ -19,11 +19,16 @@ from imapclient.exceptions import (
 from spamnb.errors import InputError, TemporaryError
 from spamnb.mailboxes.imap.address import ImapAddress
 from spamnb.mailboxes.imap.connect import BUSY, MALFORMED, Secrets, connect, hang_up
+from spamnb.regex import regex
 from spamnb.settings import Settings
 
 _LOST = (OSError, IMAPClientAbortError)
 # Dovecot hangs up with these words when it cannot read a message.
 _UNREADABLE = "FETCH failed"
+# How imaplib and IMAPClient wrap what a server said to a command.
+_WRAPPED = regex(
+    r"(\w+) failed: (.*)|(\w+) command error: \w+ \[b['\"](.*)['\"]\]|command: (\w+) => (.*)"
+)
 
 Value = TypeVar("Value")
 
@@ -79,11 +84,16 @@ class Session:
             cause, lost = _cause(error), isinstance(error, _LOST)
             if (busy := BUSY.search(cause)) or lost:
                 self._drop()
+            command, said = _unwrapped(cause)
             if busy:
-                raise TemporaryError(f"{self.address} is busy: {cause}") from None
+                raise TemporaryError(f"{self.address} is busy: {said}") from None
             if lost and _UNREADABLE not in cause:
-                raise LostError(f"lost {self.address}: {cause}") from None
-            raise RefusedError(f"{self.address} refused a command: {cause}") from None
+                raise LostError(f"lost the connection to {self.address}: {said}") from None
+            raise RefusedError(f"{self.address} refused {command}: {said}") from None
+
+    def reason_of(self, error: TemporaryError) -> str:
+        """For a line that has named the account already."""
+        return str(error).replace(str(self.address), "the server", 1)
 
     def open(self, path: str, *, writable: bool = False, anew: bool = False) -> Opened:
         """Select a folder. Only an action may call it."""
@@ -149,3 +159,11 @@ def _cause(error: Exception) -> str:
         # The error's own text might quote mail.
         return f"its reply is malformed ({type(error).__name__})"
     return getattr(error, "strerror", None) or str(error)
+
+
+def _unwrapped(cause: str) -> tuple[str, str]:
+    """The command, and the server's own words."""
+    if not (found := _WRAPPED.fullmatch(cause)):
+        return "a command", cause
+    command, said = (part for part in found.groups() if part is not None)
+    return command.upper(), said

@@ -109,6 +109,33 @@ def test_a_message_that_cannot_be_moved_holds_up_no_other(start, site):
     assert not any(lesson.deliberate for lesson in site.lessons())
 
 
+def test_a_move_that_only_says_ok_is_not_reported_and_is_made_later(start, site):
+    server = start()
+    server.add("INBOX", SPAM[:2])
+    server.script = {"MOVE": ["OK done"]}
+    with pytest.raises(TemporaryError, match="left mail behind"):
+        run_sort(site, server)
+    server.script = {}
+    assert "moved 2 to Junk" in run_sort(site, server)
+    assert server.messages("Junk") == SPAM[:2]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (["NO [UNAVAILABLE] later"], "the server refused FETCH: [UNAVAILABLE] later"),
+        (["BAD Command Error. 10"], "the server refused FETCH: Command Error. 10"),
+        (["* BYE System error", "OK"], "lost the connection to the server: System error"),
+    ],
+)
+def test_the_reason_for_a_skip_is_the_servers_own_words(start, site, reply, reason):
+    server = start()
+    server.add("Archive", [HAM], seen=True)
+    server.script = {"FETCH": reply}
+    train(site, server)
+    assert [each.reason for each in site.skips] == [reason]
+
+
 def test_an_outage_costs_few_commands_and_no_message(start, site):
     server = start(Microsoft)
     server.add("Archive", messages("ham", 300), seen=True)
@@ -165,7 +192,7 @@ def test_mail_that_moved_to_where_it_cannot_be_fetched_is_not_taken_for_deleted(
 def test_sort_comes_back_to_what_was_not_listed(start, site):
     server = start()
     server.add("INBOX", SPAM[:2])
-    server.script = {"INBOX: .*UNDELETED": ["* SEARCH 2", "OK done"]}
+    server.script = {"INBOX: .*:.* UNDELETED": ["* SEARCH 2", "OK done"]}
     assert "did not list 1 of its messages" in run_sort(site, server)
     server.script = {}
     run_sort(site, server)
