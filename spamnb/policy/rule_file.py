@@ -12,8 +12,17 @@ from typing import NamedTuple
 
 from spamnb.errors import InputError
 from spamnb.mail.addresses import domain_of
-from spamnb.policy.rule_table import Table
-from spamnb.policy.rules import LIST, NO_PATTERN, Action, Rule, is_glob, normal_pattern, normal_user
+from spamnb.policy.rule_table import Table, UnknownTable
+from spamnb.policy.rules import (
+    LIST,
+    NO_PATTERN,
+    Action,
+    Rule,
+    is_glob,
+    is_usual,
+    normal_pattern,
+    normal_user,
+)
 from spamnb.reading.sender.domains import in_unicode, owner_of
 from spamnb.regex import regex
 
@@ -114,7 +123,7 @@ def read_rules(text: str, plain: Action | None, domains: Sequence[str] = ()) -> 
     for number, action, patterns, user in entries:
         for column, pattern in enumerate(patterns):
             has_plain |= not action
-            is_own = plain == "block" and domain_of(pattern) in domains
+            is_own = column and plain == "block" and domain_of(pattern) in domains
             if column and not action and (in_rows[pattern] > 1 or is_own):
                 leave_out(number, pattern, "it looks like the recipient in a table")
             elif chosen := action or plain:
@@ -132,7 +141,11 @@ def _entries(
     text: str, domains: Sequence[str], leave_out: Callable[[int, str, str], None]
 ) -> Iterator[_Entry]:
     table: Table | None = None
+    unknown: UnknownTable | None = None
     for number, line, is_continuation in _lines(text):
+        if not table and is_usual(line) and _is_an_ending(line.rpartition(".")[2]):
+            yield _Entry(number, None, [line], None)
+            continue
         try:
             if len(line) > LONGEST_LINE:
                 raise InputError(f"it is longer than {LONGEST_LINE} characters")
@@ -143,7 +156,10 @@ def _entries(
             if headings := Table.headed_by(line):
                 table = headings
                 continue
+            unknown = UnknownTable.headed_by(line) or unknown
             action, words, user = _split_row(line, table) if table else _split(line)
+            if unknown and not (table or action) and len(words) > 1 and unknown.has_row(line):
+                raise InputError("call its table's column of senders From or Sender")
             user = normal_user(user, domains) if user else None
         except InputError as error:
             leave_out(number, line.strip(), str(error))
@@ -163,7 +179,8 @@ def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
     start, held, in_entry = 0, "", False
     for number, line in enumerate(StringIO(text.replace("\r\r\n", "\n"), newline=None), 1):
         line = line.removesuffix("\n")
-        if not (words := _words(_without_comment(line[:LONGEST_LINE]))):
+        words = [line] if is_usual(line) else _words(_without_comment(line[:LONGEST_LINE]))
+        if not words:
             continue
         # access(5): a line that starts with white space continues the one before.
         is_indented = line[0] in " \t"
@@ -235,8 +252,13 @@ def _check_likely(pattern: str) -> None:
     if re.fullmatch(r"([0-9]+\.){2,3}[*?]+", domain):
         raise InputError("rules match senders, not IP addresses")
     ending = domain.rpartition(".")[2]
-    if not (is_glob(domain) or ending in _PRIVATE_ENDINGS or owner_of(domain).kind != "unknown"):
+    if not (is_glob(ending) or _is_an_ending(ending)):
         raise InputError(f"no public domain ends in .{ending}; if you mean it, add it by hand")
+
+
+def _is_an_ending(label: str) -> bool:
+    # South Africa has no rule of its own in the public suffix list, only co.za and the like.
+    return label in _PRIVATE_ENDINGS or owner_of(f"any.co.{label}").kind != "unknown"
 
 
 def _has_stray_mark(text: str) -> bool:

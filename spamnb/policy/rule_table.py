@@ -26,9 +26,8 @@ class Table(NamedTuple):
     @classmethod
     def headed_by(cls, line: str) -> "Table | None":
         """None unless the line is headings, of which one names senders or recipients."""
-        if re.search(r"[@*]|\w\.\w", line):
+        if not (delimiter := _delimiter_of_headings(line)):
             return None
-        delimiter = max(",;\t|", key=line.count)
         names = [re.sub(r"[\W_]", "", cell.lower()) for cell in _cells(line, delimiter)]
         table = cls(delimiter, *(_column(names, each) for each in (_SENDER, _RECIPIENT, _ACTION)))
         # Under a lone title such as "Senders", any kind of list may follow.
@@ -45,6 +44,27 @@ class Table(NamedTuple):
         cells: dict[int | None, str] = dict(enumerate(self.cells(line)))
         action = None if self.action is None else cells.get(self.action, "")
         return cells.get(self.sender, ""), cells.get(self.recipient, ""), action
+
+
+class UnknownTable(NamedTuple):
+    """Its headings, perhaps in another language, do not tell the senders from the recipients."""
+
+    delimiter: str
+    width: int
+
+    @classmethod
+    def headed_by(cls, line: str) -> "UnknownTable | None":
+        delimiter = _delimiter_of_headings(line)
+        width = len(_cells(line, delimiter)) if delimiter else 0
+        return cls(delimiter, width) if width > 1 else None
+
+    def has_row(self, line: str) -> bool:
+        return len(_cells(line, self.delimiter)) == self.width
+
+
+def _delimiter_of_headings(line: str) -> str:
+    """Empty if the line holds a pattern."""
+    return "" if re.search(r"[@*]|\w\.\w", line) else max(",;\t|", key=line.count)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -29,6 +29,10 @@ FORMS = "an address, a domain, a glob such as '*@example.org', or list:LIST-ID"
 # RFC 5322 3.2.3, and RFC 6532 for what is not ASCII.
 _LOCAL_PART = regex(r"[^\s\"(),:;<>@\[\\\]]+")
 _DOMAIN = regex(r"(?!-)[a-z0-9_*?-]{1,63}(?<!-)(?:\.(?!-)[a-z0-9_*?-]{1,63}(?<!-))*")
+# Nearly every pattern of a long list: an address or a domain, in the spelling that is stored.
+_USUAL = regex(
+    r"(?:[a-z0-9][a-z0-9_.+-]{0,63}+@)?(?:(?!-)[a-z0-9-]{1,40}+(?<!-)\.){1,5}[a-z]{2,24}"
+)
 
 Action = Literal["allow", "block"]
 
@@ -44,10 +48,17 @@ _NO_WORD = b""
 
 def normal_pattern(text: str) -> str:
     """The spelling under which a pattern is stored, listed and removed."""
+    if is_usual(text):
+        return text
     try:
         return _normal(text.strip().lower())
     except ValueError as error:
         raise InputError(f"{_shown(text)}{NO_PATTERN}{error}") from None
+
+
+def is_usual(text: str) -> bool:
+    """Whether it is a pattern as it stands. This is quick, and says no to many that are."""
+    return bool(_USUAL.fullmatch(text))
 
 
 def normal_user(text: str, domains: Sequence[str]) -> str:

@@ -159,12 +159,25 @@ def test_an_indented_line_continues_an_entry_of_a_postfix_table():
     [
         *(mark + A for mark in "^!-•"),
         *("%@example.org", ".*@example.org", "192.0.2.*", "a@example.org»"),
-        *("ada.rossi", "senders.txt", "a@example.con", "v1.2"),
+        *("ada.rossi", "senders.txt", "a@example.con", "v1.2", "*@*.con", "*example.con"),
     ],
 )
 def test_what_would_match_nobody_is_no_rule(word):
     found = read_rules(word, "block")
     assert (found.rules, [each.text for each in found.left_out]) == ([], [word])
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_table_with_unknown_headings_blocks_no_recipient(delimiter):
+    text = f"Absender,Empfänger\n{A},me@example.com\n{B},you@example.com".replace(",", delimiter)
+    found = read_rules(text, "block")
+    assert not found.rules and "From or Sender" in found.left_out[-1].reason
+    assert len(read_rules(f"Kunden, Lieferanten\n{A}\n{B}, c.org, d.org", "allow").rules) == 4
+
+
+@given(st.from_regex(r"([a1_.+-]{1,3}@)?((xn--)?[a1-]{1,3}\.){1,3}(com|con|za|1)", fullmatch=True))
+def test_the_quick_way_for_usual_lines_reads_them_as_the_slow_one(word):
+    assert read_rules(word, "block").rules == read_rules(f" {word.upper()} ", "block").rules
 
 
 def test_unusual_senders_are_still_rules():
