@@ -6,7 +6,7 @@
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import Flag, auto
 from functools import cached_property
@@ -351,6 +351,8 @@ class Settings:
 DECLARED: dict[str, Declaration] = {
     each.name: each.metadata["declared"] for each in fields(Settings)
 }
+# Those that begin with SPAMNB_ and are no setting.
+_OTHER_VARIABLES = ("config", "imap_password", "traceback", "command")
 
 
 def flag_of(name: str) -> str:
@@ -389,6 +391,18 @@ def load_settings(flags: Mapping[str, object], config: Path | None) -> Settings:
     settings = Settings(**values)
     _check_together(settings)
     return settings
+
+
+def unknown_variables() -> list[str]:
+    """A line for each that looks like ours. It is no error, since others may set such names."""
+    known = [name.upper() for name in (*DECLARED, *_OTHER_VARIABLES)]
+    lines = []
+    for variable in os.environ:
+        if variable[:7].upper() == "SPAMNB_" and variable.removeprefix("SPAMNB_") not in known:
+            nearest = _nearest(variable[7:].upper(), known)
+            hint = f"; did you mean SPAMNB_{nearest}?" if nearest else ""
+            lines.append(f"the variable {variable} is unknown, and is ignored{hint}")
+    return lines
 
 
 def _parse(name: str, value: object, where: str) -> object:
@@ -443,10 +457,14 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _suggestion(name: str) -> str:
+    nearest = _nearest(name.lower(), DECLARED)
+    return f"; did you mean {nearest!r}?" if nearest else ""
+
+
+def _nearest(name: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name.lower(), DECLARED, n=1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+    return next(iter(get_close_matches(name, known, n=1)), None)
 
 
 def _check_together(settings: Settings) -> None:

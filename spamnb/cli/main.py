@@ -11,8 +11,9 @@ from typing import NoReturn
 import click
 
 from spamnb.cli.options import config_option
-from spamnb.cli.output.terminal import warn, without_passwords
+from spamnb.cli.output.terminal import warn, warn_if_possible, without_passwords
 from spamnb.errors import SpamnbError, TemporaryError
+from spamnb.settings import unknown_variables
 
 # Each is the function of that name in the module of that name. Importing all would cost 40 ms.
 COMMANDS = (
@@ -80,6 +81,8 @@ def spamnb(config: str | None) -> None:
     Learn from your mail:                 spamnb train --mailbox ~/Maildir
     See why a message is spam:            spamnb score --explain message.eml
     """
+    for complaint in unknown_variables():
+        warn_if_possible(f"warning: {complaint}")
 
 
 def main() -> NoReturn:

@@ -126,7 +126,8 @@ def test_a_message_that_cannot_be_read_or_written_gives_75(redirection):
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
-def test_a_warning_with_nowhere_to_go_does_no_harm(redirection):
+def test_a_warning_with_nowhere_to_go_does_no_harm(redirection, monkeypatch):
+    monkeypatch.setenv("SPAMNB_SPAM_SCOR", "1")
     done = in_shell(redirection, "--spam-score", "five")
     assert done.returncode == 0
     assert_unscored(done.stdout, HAM, "--spam-score")
@@ -163,3 +164,21 @@ def test_the_address_of_redis_stays_out_of_the_message(spamnb, home):
     assert_unscored(done.stdout, HAM, "out of reach")
     assert b"absent.sock" not in done.stdout
     assert b"absent.sock" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("SPAMNB_SPAMSCORE", "; did you mean SPAMNB_SPAM_SCORE?"),
+        ("spamnb_spam_score", "; did you mean SPAMNB_SPAM_SCORE?"),
+        ("SPAMNB_IMAP_PASSWD", "; did you mean SPAMNB_IMAP_PASSWORD?"),
+        ("SPAMNB_XYZ", ""),
+    ],
+)
+def test_a_misspelled_variable_is_named_and_the_mail_is_scored(monkeypatch, name, hint):
+    for each in (name, "SPAMNB_IMAP_PASSWORD"):
+        monkeypatch.setenv(each, "secret")
+    done = in_shell("", "--model", trained_model())
+    said = f"spamnb: warning: the variable {name} is unknown, and is ignored{hint}\n"
+    assert (done.returncode, done.stderr.decode()) == (0, said)
+    assert b"X-Spam-Status: No, score=" in done.stdout and b"unscored" not in done.stdout

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from spamnb.cli.options import READING, SettingsSource, envelope_options, with_settings
-from spamnb.cli.output.terminal import warn
+from spamnb.cli.output.terminal import warn_if_possible
 from spamnb.errors import InputError, SpamnbError, TemporaryError
 from spamnb.mail.edits import header_end
 from spamnb.mail.envelope import make_envelope
@@ -69,7 +69,7 @@ def filter(source: SettingsSource, **envelope_flags: Any) -> None:
     try:
         _pass_through(source, envelope_flags)
     except BaseException as error:
-        _complain(f"the message was not written: {_cause(error)}")
+        warn_if_possible(f"the message was not written: {_cause(error)}")
         sys.exit(os.EX_TEMPFAIL)
 
 
@@ -110,7 +110,7 @@ def _load(source: SettingsSource) -> tuple[Settings, Result | None]:
     """The settings; if they are wrong, stand-ins and the result that says why."""
     if usage := click.get_current_context().meta.get(USAGE_ERROR):
         # A stray argument may be a password, so it stays out of the message.
-        _complain(usage.format_message())
+        warn_if_possible(usage.format_message())
         cause = "the command line is wrong; see spamnb filter --help"
     else:
         try:
@@ -141,13 +141,13 @@ def _judge(message: bytes, envelope_flags: dict[str, Any], settings: Settings) -
         envelope, judge = make_envelope(**envelope_flags), Judge(settings)
         [judged] = judge.judge_all([message], envelope)
         if judge.problem:
-            _complain(judge.problem)
+            warn_if_possible(judge.problem)
         return _Judged(
             judged.result, judged.dns.results, judge, judged.evidence, judged.dns.listings
         )
     except TemporaryError as error:
         # The cause names inner hosts, which are for the log and not for people's mail.
-        _complain(f"the message is unscored: {error}")
+        warn_if_possible(f"the message is unscored: {error}")
         result = Result.unscored("the model is busy or out of reach")
     except Exception as error:
         result = _unscored(_cause(error))
@@ -165,7 +165,7 @@ def _record(message: bytes, flags: dict[str, Any], judged: _Judged, settings: Se
     from spamnb.history.recorder import Recorder
 
     def dropped(count: int, cause: str) -> None:
-        _complain(f"the history lost {count:,}: {cause}")
+        warn_if_possible(f"the history lost {count:,}: {cause}")
 
     recorder, envelope = Recorder(settings, judged.judge, dropped), make_envelope(**flags)
     recorder.record(
@@ -176,7 +176,7 @@ def _record(message: bytes, flags: dict[str, Any], judged: _Judged, settings: Se
 
 
 def _unscored(reason: str) -> Result:
-    _complain(f"the message is unscored: {reason}")
+    warn_if_possible(f"the message is unscored: {reason}")
     return Result.unscored(reason)
 
 
@@ -186,12 +186,3 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, SpamnbError | OSError):
         return str(error)
     return f"internal error: {type(error).__name__}"
-
-
-def _complain(line: str) -> None:
-    """Warn if that is possible. With no stderr, `print` would write into the message."""
-    try:
-        if sys.stderr:
-            warn(line)
-    except OSError:
-        sys.stderr = None

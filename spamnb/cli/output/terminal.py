@@ -53,6 +53,15 @@ def warn(line: str) -> None:
     print(f"spamnb: {printable(without_passwords(line))}", file=sys.stderr)
 
 
+def warn_if_possible(line: str) -> None:
+    """For `filter`. With no stderr, `print` would write into the message."""
+    try:
+        if sys.stderr:
+            warn(line)
+    except OSError:
+        sys.stderr = None
+
+
 def without_passwords(text: str) -> str:
     """For errors, which repeat what was typed: it may be a Redis or IMAP URL in the wrong place."""
     # The brackets of a usage pattern, redis://[USER:PASSWORD@]HOST, are no password.
