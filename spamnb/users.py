@@ -70,6 +70,8 @@ class Erasure(NamedTuple):
     namesakes_lessons: int
     nearest: str | None
     """If nothing is stored, the person who was probably meant."""
+    remains: str | None = None
+    """Afterwards, why the bytes may still be in the store's files."""
 
     @property
     def what(self) -> str:
@@ -248,10 +250,10 @@ def erase_user(address: str, settings: Settings, may_wipe: bool = True) -> Erasu
         return own | {DIRECTORY: bytes(directory), OUTGOING: pack_tallies(tallies)}
 
     store.site_data.change(None, edit)
-    store.site_data.scrub()
+    remains = store.site_data.scrub()
     if not plan.counts:
         raise InputError(plan.why_nothing)
-    return plan
+    return plan._replace(remains=remains)
 
 
 def _count_lessons(user: str, settings: Settings) -> Counter[str]:

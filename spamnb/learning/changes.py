@@ -101,6 +101,8 @@ class Learned:
     overruled: int = 0
     """Lessons that were stored but do not count, since others on that message outvote them."""
     forgotten: int = 0
+    remains: str | None = None
+    """Why the bytes of a forgotten account may still be in the store's files."""
     expired: int = 0
     approved: int = 0
     undone: int = 0

@@ -108,7 +108,7 @@ class Learner:
                 sections = to_sections(model) | bursts.sections() | waiting if changed else {}
                 stored.commit(Update(edit.afresh, delete, put, checkpoints, sections))
         if erased:
-            self._store.scrub()
+            outcome.remains = self._store.scrub()
         outcome.ham, outcome.spam, outcome.holds = model.ham, model.spam, model.holds
         outcome.ready, outcome.missing = model.ready, model.missing
         return outcome

@@ -72,8 +72,8 @@ class ModelStore(Protocol):
     def sections(self, names: Sequence[str]) -> dict[str, bytes]:
         """Those of the named sections that exist, from one instant, without waiting for a fit."""
 
-    def scrub(self) -> None:
-        """Clear out whatever bytes are left of deleted data. Call it outside a transaction."""
+    def scrub(self) -> str | None:
+        """Clear out the bytes of deleted data, or say why they stay. Not inside a transaction."""
 
     def checkpoint(self, account: str) -> bytes: ...
 

@@ -73,8 +73,8 @@ class Backend(Protocol):
     def unknown(self) -> set[str]:
         """The columns or keys that this format does not have."""
 
-    def scrub(self) -> None:
-        """Leave no copy of what was removed."""
+    def scrub(self) -> str | None:
+        """Leave no copy of what was removed, or say why one stays."""
 
 
 class News(NamedTuple):

@@ -87,7 +87,8 @@ def erase() -> Response:
     if person(request.form["again"].strip(), settings.domain) != address:
         raise InputError("nothing was erased, because the address that you typed is another one")
     erased = erase_user(address, settings)
-    with_cautions(f"Erased {address}. {erased.what}", [erased.caution] if erased.caution else [])
+    cautions = [each for each in (erased.caution, erased.remains) if each]
+    with_cautions(f"Erased {address}. {erased.what}", cautions)
     return redirect(url_for(".users"), 303)
 
 

@@ -156,6 +156,8 @@ def erase(source: SettingsSource, address: str, dry_run: bool, yes: bool) -> Non
     if not dry_run:
         erased = with_consent(partial(erase_user, address, settings), yes)
         say(f"Erased {erased.address}. {erased.what}")
+        if erased.remains:
+            warn(f"warning: {erased.remains}")
 
 
 @user.command("unlock")

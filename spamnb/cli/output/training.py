@@ -87,6 +87,8 @@ def say_forgetting(result: Learned, account: str | None, skips: int, location: s
         say(f"Forgot {counted(result.forgotten, 'lesson')}{whose}.")
     else:
         say(f"Forgot nothing: the model has no such lesson{whose}.")
+    if result.remains:
+        warn(f"warning: {result.remains}")
     if result.nearest_account:
         say(f"Did you mean the account {result.nearest_account}?")
     _say_ending(result, skips, location)

@@ -145,11 +145,16 @@ class RedisClient:
                 "set its maxmemory-policy to noeviction"
             )
 
-    def scrub(self) -> None:
-        """Have the server write its files anew, if this user may ask. They hold deleted data."""
+    def scrub(self) -> str | None:
+        """Have the server write its files anew, since they hold deleted data.
+
+        If this user may not, the result says what is left to do.
+        """
         self._refuse_old()
         state = self.info("persistence")
-        logs = state.get("aof_enabled")
+        if not state:
+            return self._unscrubbed("INFO", "BGSAVE, and BGREWRITEAOF if appendonly is on,")
+        logs, denied = state.get("aof_enabled"), []
         # A server that started from its log does not tell whether an earlier run left a dump.
         dumps = logs or state.get("rdb_saves") or state.get("rdb_last_load_keys_loaded")
         for command, needed, outcome in (
@@ -158,14 +163,25 @@ class RedisClient:
         ):
             if needed:
                 self._wait_for_the_disk()
-                with suppress(NotAllowedError), self._explaining():
-                    self._redis.execute_command(command)
+                try:
+                    with self._explaining():
+                        self._redis.execute_command(command)
+                except NotAllowedError:
+                    denied.append(command)
+                    continue
                 self._wait_for_the_disk()
                 if self.info("persistence").get(outcome) == "err":
                     raise TemporaryError(
                         f"{self.title}: Redis's files still hold erased data, since {command} "
                         "failed; see its log, and then run that command"
                     )
+        return self._unscrubbed(" or ".join(denied), " and ".join(denied)) if denied else None
+
+    def _unscrubbed(self, denied: str, needed: str) -> str:
+        return (
+            f"Redis's files may still hold the erased data, since this Redis user may not run "
+            f"{denied}; run {needed} as one who may"
+        )
 
     def _refuse_old(self) -> None:
         """Redis 6 does not tell whether it has a dump. Valkey calls itself 7.2 here."""

@@ -205,8 +205,8 @@ class RedisModel:
             lessons: int = call("HLEN", "lessons") * sum(map(len, sample)) // max(len(sample), 1)
             return lessons + sum(int(call("STRLEN", key)) for key in keys)
 
-    def scrub(self) -> None:
-        self._client.scrub()
+    def scrub(self) -> str | None:
+        return self._client.scrub()
 
     def identity(self) -> object:
         return self._client.get("revision")[0]

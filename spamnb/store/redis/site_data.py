@@ -93,5 +93,5 @@ class RedisSiteData:
     def unknown(self) -> set[str]:
         return self._client.key_names() - _KEYS
 
-    def scrub(self) -> None:
-        self._client.scrub()
+    def scrub(self) -> str | None:
+        return self._client.scrub()

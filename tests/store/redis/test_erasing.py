@@ -37,8 +37,22 @@ def test_no_file_holds_an_erased_user(log, restarted):
             server.kill()
             server.start()
         assert "dump.rdb" in files_with_ada(server)
-        erase_user(ADA, settings)
+        assert erase_user(ADA, settings).remains is None
         assert files_with_ada(server) == []
+
+
+@pytest.mark.parametrize("denied", ["BGSAVE", "BGREWRITEAOF", "INFO"])
+@pytest.mark.parametrize("command", [("user", "erase"), ("forget", "--account")])
+def test_a_user_who_may_not_rewrite_the_files_is_told(spamnb, command, denied):
+    with RedisServer(*LEGIBLE, "--appendonly", "yes") as server:
+        taught(server)
+        server.admin.save()
+        server.admin.execute_command(
+            "ACL", "SETUSER", "ann", "on", ">x", "~*", "+@all", f"-{denied}"
+        )
+        done = spamnb(*command, ADA, "--model", server.url.replace("//", "//ann:x@", 1))
+        assert files_with_ada(server)
+        assert f"erased data, since this Redis user may not run {denied};" in done.stderr
 
 
 def test_a_dump_that_cannot_be_written_is_no_success():
