@@ -51,8 +51,8 @@ class Adapted(NamedTuple):
     """For as long as the site's own model is not ready."""
 
 
-def adapt(lessons: Sequence[Lesson]) -> Adapted | None:
-    """None where it would not help."""
+def adapt(lessons: Sequence[Lesson], all_ham: int) -> Adapted | None:
+    """None where it would not help. `all_ham` is the model's count, by which scoring goes."""
     spam = [at for at, one in enumerate(lessons) if one.label == "spam"]
     if len(spam) >= ENOUGH_SPAM or len(spam) * HAM_FOR_EACH_SPAM > len(lessons) - len(spam):
         return None
@@ -72,10 +72,9 @@ def adapt(lessons: Sequence[Lesson]) -> Adapted | None:
         starter.formula.length_offset,
         [lessons[at].is_weak for at in own] + [False] * len(others),
     )
-    share = unadapted_share(len(lessons) - len(spam))
     raw_scores = np.array(raw_scores_of(lessons, fitted.weights))
     raw_scores[own] = fitted.raw_scores[: len(own)]
-    raw_scores += share * np.array(raw_scores_of(lessons, starter))
+    raw_scores += unadapted_share(all_ham) * np.array(raw_scores_of(lessons, starter))
     believed = [at for at, doubted in zip(ham, fitted.doubted, strict=False) if not doubted]
     good = [lessons[at] for at in believed]
     return Adapted(fitted.weights, raw_scores, _blend(good, raw_scores[believed]))

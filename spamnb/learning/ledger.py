@@ -16,7 +16,9 @@ from spamnb.scoring.memory import Labels, Memory
 from spamnb.store.lesson import NO_ACCOUNT, Label, Lesson
 
 if TYPE_CHECKING:
+    from spamnb.bayes.calibration import Floats
     from spamnb.bayes.train import Fitted
+    from spamnb.learning.adaptation import Adapted
 
 # Expiry leaves each class this share of the limit, however old its lessons are.
 SHARE_KEPT_PER_CLASS = 0.25
@@ -127,25 +129,25 @@ def fit_ledger(ledger: Collection[Lesson], algorithm: Algorithm) -> Model:
         holds=holds_of(ledger),
         last_lesson=max((lesson.time for lesson in ledger), default=None),
     )
-    if model.ham and model.spam:
-        _weigh(model, counted, ledger)
-    else:
-        model.taught = Labels(counted, repeat(0), repeat(False))
-    if not model.ready and model.ham >= READY_AT:
-        from spamnb.learning.adaptation import adapt
-
-        believed = [one for one in counted if not model.taught.is_unconfirmed(one.fingerprint)]
-        if adapted := adapt(believed):
-            model.adapted, model.blend = adapted.weights, adapted.blend
+    believed, raw_scores = _weigh(model, counted, ledger)
+    adapted = _adapt(model, counted, believed)
+    if raw_scores is not None:
+        by_starter = adapted.raw_scores if adapted and model.ready else None
+        _blend(model, believed, raw_scores, by_starter, _is_fair_sample(counted))
     if model.ready:
         model.giveaways = _giveaways(counted)
+    elif adapted:
+        model.blend = adapted.blend
     return model
 
 
-def _weigh(model: Model, counted: Sequence[Lesson], ledger: Collection[Lesson]) -> None:
-    """Give the model its weights, and what they say of the lessons."""
-    from spamnb.learning.adaptation import adapt
-    from spamnb.learning.blend import fit_blend
+def _weigh(
+    model: Model, counted: Sequence[Lesson], ledger: Collection[Lesson]
+) -> tuple[list[Lesson], "Floats | None"]:
+    """Give the model its weights. Return the lessons that it believes, with their raw scores."""
+    if not (model.ham and model.spam):
+        model.taught = Labels(counted, repeat(0), repeat(False))
+        return [], None
     from spamnb.learning.copies import with_tastes
     from spamnb.learning.origins import fetched_mail
 
@@ -157,14 +159,34 @@ def _weigh(model: Model, counted: Sequence[Lesson], ledger: Collection[Lesson]) 
     model.taught = Labels(counted, fitted.sample_weights, fitted.unconfirmed.tolist())
     model.doubted.frombytes(b"".join(one.fingerprint for one in compress(counted, fitted.doubted)))
     taken = ~(fitted.doubted | fitted.unconfirmed)
-    believed = list(compress(lessons, taken))
-    adapted = adapt(believed) if model.ready else None
-    if adapted:
+    return list(compress(lessons, taken)), fitted.raw_scores[taken]
+
+
+def _adapt(model: Model, counted: Sequence[Lesson], believed: Sequence[Lesson]) -> "Adapted | None":
+    """Give the model the starter's words as fitted to its good mail, where that helps."""
+    if model.ham < READY_AT:
+        return None
+    from spamnb.learning.adaptation import adapt
+
+    if not model.ready:
+        # So little spam cannot tell which ham is misfiled.
+        believed = [one for one in counted if not model.taught.is_unconfirmed(one.fingerprint)]
+    if adapted := adapt(believed, model.ham):
         model.adapted = adapted.weights
-    model.blend, flagged = fit_blend(
-        believed, fitted.raw_scores[taken], adapted.raw_scores if adapted else None
-    )
-    if _is_fair_sample(counted):
+    return adapted
+
+
+def _blend(
+    model: Model,
+    believed: Sequence[Lesson],
+    raw_scores: "Floats",
+    by_starter: "Floats | None",
+    is_fair_sample: bool,
+) -> None:
+    from spamnb.learning.blend import fit_blend
+
+    model.blend, flagged = fit_blend(believed, raw_scores, by_starter)
+    if is_fair_sample:
         found = Counter(zip((one.label for one in believed), flagged.tolist(), strict=True))
         ham, spam = (found[label, False] + found[label, True] for label in ("ham", "spam"))
         model.self_test = SelfTest(ham, found["ham", True], spam, found["spam", False])
