@@ -208,8 +208,9 @@ def test_a_reload_takes_up_the_config_without_a_restart(host):
 
 def test_each_daemon_comes_back_after_a_crash_and_no_mail_is_lost(host):
     pids = host.pids()
+    assert pids and "0" not in pids.values()
     with host.stream_of_mail() as copies:
-        host.run(f"systemctl kill --signal=KILL {' '.join(pids)}")
+        host.run(f"kill -KILL {' '.join(pids.values())}")
         wait_for(lambda: {"0", *pids.values()}.isdisjoint(host.pids().values()), 90)
     assert_judged(copies)
     assert_healthy(host)
