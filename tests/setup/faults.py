@@ -111,6 +111,11 @@ HACKED = (
     "lambda _, now: Tally({}, now, 100, True))"
 )
 DIGESTS = f"{STORE}; from spamnb.history.digests import *; Digests(S)"
+UNSENT = (
+    """py 'import glob, smtplib; smtplib.SMTP("127.0.0.1").sendmail("a@example.org", """
+    """"alice@example.net", open(glob.glob("/tmp/spam/cur/*")[0], "rb").read())' && """
+    "for _ in $(seq 30); do spamnb digest --mail-server 127.0.0.1:9 || break; done"
+)
 
 # fmt: off
 ROUNDS = {
@@ -223,10 +228,12 @@ ROUNDS = {
         Case("Postfix", "not deliver through spamnb", "postconf -e spamnb_delivery=",
              by_setup=True),
         Case("mover", "nothing here can release", "rm $UNITS/spamnb-move.service", by_setup=True),
+        Case("digest", "nobody is told", "rm /etc/cron.d/spamnb-digest", by_setup=True),
     ],
     "daemons": [
         Case("mover", "is not running"),
         Case("learning", "spamnb-watch is not running"),
+        Case("digest", "was not sent", UNSENT),
         Case("GTUBE", "not flagged", f"stop; {BROKEN_FILTER} &"),
         Case("health", "does not answer", "until py 'assert is_open(9625)'; do :; done; "
              + setting('metrics = "127.0.0.1:9626"')),
@@ -237,9 +244,11 @@ ROUNDS = {
              "spamnb train --ham /tmp/ham --spam /tmp/spam --account carol && "
              "spamnb train --spam /tmp/slip --account bob"),
         Case("mover", "list of moves", "echo junk >$M.moves"),
+        Case("digest", "for a trial", f'py "{DIGESTS}.note_trial(True)"', by_setup=True),
     ],
     "a mover that hangs": [
         Case("mover", "requests to move mail wait", "kill -STOP $(movers) && rm -f $M.moves*"),
+        Case("digest", "without mail_server", "sed -i /^mail_server/d $C", by_setup=True),
     ],
 }
 # fmt: on

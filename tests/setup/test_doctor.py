@@ -3,10 +3,11 @@
 import ast
 import json
 import shlex
+import zipfile
 
 import pytest
 
-from rig.support import ROOT, make_message, wait_for
+from rig.support import make_message, wait_for
 from tests.setup import faults
 from tests.setup.by_hand import SERVE, fetch_deploy, follow
 from tests.setup.host import RELEASES, Host
@@ -30,10 +31,10 @@ main()
 NOBODY = "setpriv --reuid=nobody --regid=nogroup --clear-groups --reset-env"
 
 
-def places_with_a_mend():
+def places_with_a_mend(wheel):
     """Each call that makes such a finding, as its file, its lines and its text."""
-    for path in sorted((ROOT / "spamnb/setup").glob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text())):
+    for path in zipfile.Path(wheel, "spamnb/setup/").iterdir():
+        for node in ast.walk(ast.parse(path.read_bytes() if path.suffix == ".py" else "")):
             if isinstance(node, ast.Call) and ast.unparse(node.func) in ("failed", "warning"):
                 mend = [*node.args[2:], *(each.value for each in node.keywords)]
                 if mend and ast.unparse(mend[-1]) != "None":
@@ -133,9 +134,10 @@ def test_no_mend_is_left_untried(clinic):
     clinic.treat_until(None)
     untried = [
         call
-        for name, lines, call in places_with_a_mend()
+        for name, lines, call in places_with_a_mend(clinic.host.wheel)
         if not any((name, line) in clinic.mended for line in lines)
     ]
     excused = [call for call in untried if any(words in call for words in faults.BEYOND_THIS_HOST)]
-    assert [call for call in untried if call not in excused] == [], "add a case to faults.py"
+    missing = "\n".join(call for call in untried if call not in excused)
+    assert not missing, f"Add a case to faults.py for each of these:\n{missing}"
     assert len(excused) == len(faults.BEYOND_THIS_HOST)
