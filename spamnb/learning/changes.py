@@ -69,6 +69,8 @@ class Changes:
     """As `bulk`, but it will be repeated, so a large model may leave the fit to a later run."""
     rebuild: bool = False
     """Drop all that was learned before."""
+    keep: Collection[Key] = ()
+    """The lessons that a rebuild leaves as they are, since their mail could not be read."""
     refit: bool = False
     """Fit the ledger anew even if nothing has changed, as when the weights are damaged."""
     algorithm: str | None = None
@@ -98,6 +100,8 @@ class Learned:
     held: Counter[Label] = field(default_factory=Counter)
     """Lessons that this change has held. They are not among the learned or the relabelled."""
     unchanged: int = 0
+    kept: int = 0
+    """Lessons that a rebuild has left as they were."""
     overruled: int = 0
     """Lessons that were stored but do not count, since others on that message outvote them."""
     forgotten: int = 0

@@ -47,6 +47,10 @@ class Edit:
             selections = filter(None, (changes.approve, changes.undo))
             named.update(one.fingerprint for one in selections if one.fingerprint)
             self._take(stored.lessons_about(named))
+        elif changes.keep:
+            earlier = accounts.merged(stored.lessons(skip_damaged=True))
+            self.after = {key: lesson for key, lesson in earlier.items() if key in changes.keep}
+            self.outcome.kept = len(self.after)
         if changes.forget or changes.forget_account is not None:
             self._forget(set(changes.forget), changes.forget_account)
         for selection, act in (

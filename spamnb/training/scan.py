@@ -1,6 +1,5 @@
 """Goes through one account: which of its messages teach what, and which were read before."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -15,9 +14,6 @@ from spamnb.mailboxes.base import (
     ListingChange,
     Message,
     Skipped,
-    Unfetched,
-    Unlisted,
-    Windowed,
 )
 from spamnb.mailboxes.folders import Maildir
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
@@ -37,11 +33,10 @@ from spamnb.training.checkpoints import (
 )
 from spamnb.training.observer import Observer
 from spamnb.training.teaching import Teaching
+from spamnb.training.unread import Unread
 
 # So many in one run suggest that no delivery rule files spam in the junk folder.
 MANY_UNFILED = 5
-# Missing mail waits for at most so many of the unread messages, which keeps the checkpoint small.
-MOST_AWAITED = 20
 
 
 @dataclass
@@ -78,10 +73,7 @@ class Scan:
         self.uses = self._actions.uses
         self._earlier: dict[str, FolderState] = {}
         """What the last run noted of the folders that are gone through again."""
-        self._unread: dict[str, bool] = {}
-        """The keys of what could not be read, and whether mail may have moved there since."""
-        self._unread_before = set(checkpoint.unread)
-        self._unlisted: dict[str, tuple[Role, Unlisted]] = {}
+        self.unread = Unread(checkpoint, self._earlier)
         met = {folder.location for folder in account.folders}
         for location in checkpoint.folders.keys() - met:
             if is_gone(location, met):
@@ -122,40 +114,6 @@ class Scan:
             )
         return sources
 
-    @property
-    def lacks_mail(self) -> bool:
-        """Whether something could not be read, which the next run may well get."""
-        return any(self._unread.values())
-
-    def _keep_missing(self) -> None:
-        """Mail stays noted where it was, as long as it may be among what could not be read."""
-        checkpoint, missing = self.checkpoint, {}
-        self._keep_unlisted()
-        fresh = {key for key, is_fresh in self._unread.items() if is_fresh}
-        states = checkpoint.folders.values() if self._unread else ()
-        found = {place[1:] for state in states for place in state.taught.values()}
-        for location, earlier in self._earlier.items() if self._unread else ():
-            state = checkpoint.folders[location]
-            for key in earlier.taught.keys() - state.taught.keys():
-                place = earlier.taught[key]
-                awaited = fresh | (self._unread.keys() & checkpoint.missing.get(place, ()))
-                if place and awaited and place[1:] not in found:
-                    state.taught[key], state.stamp = place, []
-                    missing[place] = sorted(awaited)[:MOST_AWAITED]
-        checkpoint.unread, checkpoint.missing = sorted(self._unread), dict(sorted(missing.items()))
-
-    def _keep_unlisted(self) -> None:
-        for location, (role, skipped) in self._unlisted.items():
-            state, earlier = self.checkpoint.folders[location], self._earlier[location]
-            absent = skipped.absent if isinstance(skipped, Windowed) else ()
-            gone = {entry_key(role, FolderEntry("", name)) for name in absent}
-            state.taught = {
-                key: place
-                for key, place in earlier.taught.items()
-                if keys_of_entry(key)[0] not in gone
-            } | state.taught
-            state.unseen |= {key for key in earlier.unseen if keys_of_entry(key)[0] not in gone}
-
     def kept(self) -> set[bytes]:
         """The fingerprints of the taught mail that the account has outside Junk."""
         states = self.checkpoint.folders.values()
@@ -163,7 +121,7 @@ class Scan:
 
     def deleted(self) -> set[bytes]:
         """The fingerprints of such mail that has gone since the last run. Ask once."""
-        self._keep_missing()
+        self.unread.keep_missing()
         gone = kept_among(
             earlier.taught[key]
             for location, earlier in self._earlier.items()
@@ -208,17 +166,8 @@ class Scan:
         return selection
 
     def _note_skip(self, folder: Folder, skipped: Skipped) -> None:
-        location, role = folder.location, self._role(folder.name)
-        self.checkpoint.folders[location].listing = ""
-        if isinstance(skipped, Unlisted):
-            self._unlisted[location] = role, skipped
-        if isinstance(skipped, Unlisted | Unfetched) and not isinstance(skipped, Windowed):
-            self.checkpoint.folders[location].stamp = []
-            if role.label:
-                key = key_of(os.fsencode(skipped.source))
-                # What fails on every run must not keep all later deletions from counting.
-                was_read = isinstance(skipped, Unlisted) and bool(self._earlier[location].taught)
-                self._unread[key] = was_read or key not in self._unread_before
+        self.checkpoint.folders[folder.location].listing = ""
+        self.unread.note(folder.location, self._role(folder.name), skipped)
         self._observer.skipped(skipped)
 
     def _is_new(self, folder: Folder, earlier: FolderState, entry: FolderEntry) -> bool:

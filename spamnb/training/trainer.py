@@ -166,6 +166,7 @@ class Trainer:
             each.name: self._stored_checkpoint(each.name, asked.rebuild) for each in accounts
         }
         checkpoints = [Checkpoint(stored, settings) for stored in earlier.values()]
+        noted = [checkpoint.folders for checkpoint in checkpoints] if asked.rebuild else []
         if asked.rebuild:
             # All is read again, but it stays known which moves were the user's.
             earlier = dict.fromkeys(earlier, b"")
@@ -181,15 +182,20 @@ class Trainer:
         false_rescues = {source for scan in scans for source in scan.drop_false_rescues()}
         collected.taught = [each for each in collected.taught if each.source not in false_rescues]
         deleted = [(fingerprint, scan.account) for scan in scans for fingerprint in scan.deleted()]
+        keep = {
+            (fingerprint, scan.account)
+            for scan, folders in zip(scans, noted, strict=False)
+            for fingerprint in scan.unread.carry_over(folders)
+        }
         heal = {
             scan.account: Healing(scan.kept(), scan.checkpoint.came_marked)
             for scan in scans
-            if scan.checkpoint.missed_deletions and not scan.lacks_mail
+            if scan.checkpoint.missed_deletions and not scan.unread.may_come
         }
         for scan in scans:
             # When one of the two copies goes, the other must still be there to be taught.
             scan.read_again(collected.disputed)
-            scan.checkpoint.missed_deletions &= scan.lacks_mail
+            scan.checkpoint.missed_deletions &= scan.unread.may_come
         for at, (source, lesson) in enumerate(collected.taught):
             # A move that the Dovecot hook reports during this run is then the later word.
             collected.taught[at] = SourcedLesson(source, lesson._replace(time=started))
@@ -198,6 +204,7 @@ class Trainer:
             asked,
             learn=[each.lesson for each in collected.taught],
             deleted=deleted,
+            keep=keep,
             heal=heal,
             checkpoints=_new_checkpoints(scans, earlier),
             read_from=earlier,

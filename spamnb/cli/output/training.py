@@ -55,6 +55,8 @@ def _folder_order(name: str, counts: FolderCounts) -> tuple[int, str]:
 def say_plan(plan: Plan, skips: int, location: str) -> None:
     rebuild = ", in place of all earlier lessons" if plan.changes.rebuild else ""
     say(f"Would teach {_by_label(plan.collected.count())}{rebuild}.")
+    if kept := len(plan.changes.keep):
+        say(f"Would still keep those on {counted(kept, 'message')} that could not be read.")
     if deleted := len(plan.changes.deleted):
         say(f"Would take back the weak lessons on {counted(deleted, 'deleted message')}.")
     if sent := sum(len(scan.sent) for scan in plan.scans):
@@ -130,6 +132,8 @@ def _describe_the_rest(plan: Plan, result: Learned) -> list[str]:
             f"Left out {counted(result.forgotten, 'damaged lesson')}; "
             "the next run with --mailbox reads all mail again."
         )
+    if result.kept:
+        sentences.append(f"Kept {counted(result.kept, 'lesson')} on mail that could not be read.")
     if result.unchanged:
         sentences.append(f"Already knew {counted(result.unchanged, 'message')}.")
     if result.overruled:

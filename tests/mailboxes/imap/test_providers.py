@@ -189,6 +189,29 @@ def test_mail_that_moved_to_where_it_cannot_be_fetched_is_not_taken_for_deleted(
     assert train(site, server) == 1
 
 
+@pytest.mark.parametrize("fault", ["message", "listing", "window"])
+def test_a_rebuild_keeps_the_lessons_of_mail_that_it_cannot_read(start, site, fault):
+    server = start(Yahoo)
+    server.add("Archive", messages("ham", 25)[:23], seen=True)
+    server.add("Work", messages("ham", 25)[23:], seen=True)
+    assert train(site, server) == 25
+    del server.folders["Work"].mail[1]
+    if fault == "message":
+        server.damaged = {("Archive", 2)}
+    elif fault == "listing":
+        server.script = {"EXAMINE .Archive": ["NO [UNAVAILABLE] Failed to open mailbox"]}
+    else:
+        server.window = 20
+    for _ in range(2):
+        site.train(mailboxes=[server.url], rebuild=True)
+        kept = {"message": 1, "listing": 23, "window": 3}[fault]
+        assert (site.holds[0], site.learned.kept) == (24, kept)
+        assert train(site, server) == 24
+    server.damaged, server.script, server.window = set(), {}, 100
+    del server.folders["Archive"].mail[2]
+    assert train(site, server) == 23
+
+
 def test_sort_comes_back_to_what_was_not_listed(start, site):
     server = start()
     server.add("INBOX", SPAM[:2])
