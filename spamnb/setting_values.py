@@ -24,8 +24,12 @@ KNOWN_LISTS = {
 MOST_LISTS, LONGEST_LIST_NAME = 10, 70
 LONGEST_TAG = 45
 _KEYED_SPAMHAUS = "dq.spamhaus.net"
-# The label before one of Spamhaus's keyed zones, or one that is too long to be a word.
-KEY_IN_ZONE = r"(?i)[\w-]+(?=\.[\w-]+\.dq\.spamhaus\.)|[a-z0-9]{20,}"
+# The label before one of Spamhaus's keyed zones, or one that is too long to be a word. That is not
+# so of a name in mixed case, as in a systemd unit, or of a part of an address.
+KEY_IN_ZONE = (
+    r"(?i:[\w-]+(?=\.[\w-]+\.dq\.spamhaus\.))"
+    r"|(?<![A-Za-z0-9@])(?:[a-z0-9]{20,}+|[A-Z0-9]{20,}+)(?![A-Za-z@])"
+)
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"
 # What comes along unseen with text from a web page or a mail program.
 _UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"))

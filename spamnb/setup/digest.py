@@ -9,19 +9,15 @@ from pathlib import Path
 
 from spamnb.errors import ModelError, SpamnbError, TemporaryError
 from spamnb.history.digests import Digests
-from spamnb.mail.addresses import person
-from spamnb.policy.directory import Usage
-from spamnb.policy.site_data import learn_addresses
 from spamnb.settings import USUAL_HISTORY_DAYS, Settings, load_settings
 from spamnb.setup import system, units
 from spamnb.setup.changes import File
-from spamnb.setup.dovecot import Dovecot, Values, survey_accounts
+from spamnb.setup.dovecot import Values
 from spamnb.setup.probes import Finding, named, ok, warning
 from spamnb.setup.recipes import recipe
 from spamnb.setup.sieve import junk_folder
 from spamnb.setup.units import CRON
 from spamnb.store.clock import DAY
-from spamnb.store.handle import Store
 from spamnb.users import all_choices
 from spamnb.when import local_time
 
@@ -59,11 +55,6 @@ def prepare(settings: Settings, trial: bool) -> None:
     """Tell the digest what only setup knows. `doctor` reports a store that cannot be used."""
     with suppress(ModelError, TemporaryError):
         Digests(settings).note_trial(trial)
-        # Elsewhere the watcher or delivery shows who has a mailbox.
-        if not (settings.per_mailbox or (accounts := survey_accounts(Dovecot())).are_readable):
-            people = (person(user, settings.domain) for user in accounts.users)
-            uses = [Usage(name) for name in people if "@" in name]
-            learn_addresses(uses, Store(settings.model_location).site_data)
 
 
 def end_trial(config: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spamnb.errors import ModelError, TemporaryError
 from spamnb.settings import Settings
-from spamnb.setup import aliases, config, names, old_filter, pop3, system
+from spamnb.setup import aliases, config, dns_lists, names, old_filter, pop3, system
 from spamnb.setup.changes import file_at
 from spamnb.setup.dovecot import Dovecot
 from spamnb.setup.plan import SetupPlan
@@ -42,20 +42,22 @@ def planned_settings(plan: SetupPlan) -> Settings:
     return config.settings_in(file, path)
 
 
-def complete(plan: SetupPlan, settings: Settings) -> list[str]:
-    """Add to the plan's steps and notes. Returns the people who are to get tag-only."""
+def complete(plan: SetupPlan, settings: Settings, has_asked: bool) -> None:
+    """Add to the plan's steps and notes. What the postmaster has declined is not offered again."""
     trial = plan.record.trial
-    plan.notes.append(names.summary(settings.protected_name) or names.HOW_TO_CHOOSE)
+    if has_asked and plan.offers_lists:
+        plan.notes = [note for note in plan.notes if not note.startswith(dns_lists.OFFER)]
+    if settings.protected_name or not has_asked:
+        plan.notes.append(names.summary(settings.protected_name) or names.HOW_TO_CHOOSE)
     for finding in old_filter.advice(Postfix(), settings, trial):
         if finding.mend:
             plan.notes.append(f"Warning: {finding.detail}. To mend it:\n{finding.mend}")
     readers = None if trial else _pop3_readers(settings)
     if not (readers and readers.only_pop3):
-        return []
+        return
     plan.steps.append(f"Leave flagged mail in the inbox, marked, for {named(readers.only_pop3)}.")
     plan.notes.append(
         "POP3 shows no Junk folder, so those who use only POP3 keep spam in the inbox. What "
         "is in their Junk already stays there. To have someone's spam filed after all:\n"
         "spamnb user set ADDRESS --no-tag-only"
     )
-    return readers.only_pop3

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from spamnb.mail.addresses import person
 from spamnb.settings import Settings
 from spamnb.setup import names, system
-from spamnb.setup.dovecot import Dovecot, survey_accounts
+from spamnb.setup.dovecot import Dovecot, MailUsers, survey_accounts
 from spamnb.setup.probes import Finding, named, ok, warning
 from spamnb.users import all_choices
 
@@ -44,20 +44,39 @@ class Readers(NamedTuple):
 
 def readers(site: Dovecot, settings: Settings) -> Readers | None:
     """None if POP3 is off. Raises ModelError or TemporaryError if the site data is unreadable."""
-    if "pop3" not in site.imap.words("protocols"):
+    if not is_on(site):
         return None
-    chosen = {user for user, each in all_choices(settings).items() if each.tag_only is not None}
-    accounts = survey_accounts(site)
-    users = {person(user, settings.domain) for user in accounts.users}
+    chosen, accounts = decided(settings), survey_accounts(site)
+    imap, pop3 = users_of_each(site, accounts, settings)
+    unknown: set[str] = set()
+    if not (has_log := bool(imap or pop3)):
+        users = {person(user, settings.domain) for user in accounts.users}
+        unknown = users - chosen - set(names.senders(accounts, settings.domain))
+    pop3 -= chosen
+    return Readers(sorted(pop3 - imap), sorted(pop3 & imap), sorted(unknown), has_log)
+
+
+def is_on(site: Dovecot) -> bool:
+    return "pop3" in site.imap.words("protocols")
+
+
+def decided(settings: Settings) -> set[str]:
+    """Those for whom tag-only has been chosen, either way."""
+    return {user for user, each in all_choices(settings).items() if each.tag_only is not None}
+
+
+def users_of_each(
+    site: Dovecot, accounts: MailUsers, settings: Settings
+) -> tuple[set[str], set[str]]:
+    """Who has lately logged in by IMAP, and who by POP3."""
     logins = logins_in(_log_lines(site))
     imap, pop3 = (
         {person(user, settings.domain) for used, user in logins if used == protocol}
         for protocol in ("imap", "pop3")
     )
     # The log remembers people who have left.
-    pop3 = (pop3 & users if users else pop3) - chosen
-    unknown = set() if logins else users - chosen - set(names.senders(accounts, settings.domain))
-    return Readers(sorted(pop3 - imap), sorted(pop3 & imap), sorted(unknown), bool(logins))
+    users = {person(user, settings.domain) for user in accounts.users}
+    return imap, pop3 & users if users else pop3
 
 
 def logins_in(lines: Iterable[str]) -> set[tuple[str, str]]:

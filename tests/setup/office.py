@@ -4,6 +4,7 @@ import itertools
 import poplib
 import re
 import smtplib
+import subprocess
 from contextlib import contextmanager
 
 from rig.support import make_maildir, make_message, wait_for
@@ -13,6 +14,7 @@ from tests.setup.host import Host
 
 # Each case that changes what a person has chosen takes people of its own.
 STAFF = (*USERS, "dave", "erin", "frank", "gina", "hugo", "ines", "pat", "archive")
+STAFF += ("mary", "mary-jane", "nils", "olga")
 ALIASES = f"""\
 info@{DOMAIN} alice@{DOMAIN}, bob@{DOMAIN}
 a.king@{DOMAIN} alice@{DOMAIN}
@@ -20,6 +22,8 @@ sales@{DOMAIN} dave@{DOMAIN}, pat@{DOMAIN}
 erin@{DOMAIN} erin@{DOMAIN}, frank@{DOMAIN}
 away@{DOMAIN} friend@example.com
 books@{DOMAIN} carol@{DOMAIN}, accountant@example.com
+desk@{DOMAIN} mary@{DOMAIN}, nils@{DOMAIN}
+m.roe@{DOMAIN} mary@{DOMAIN}
 @shop.example gina@{DOMAIN}
 """
 POSTFIX = """\
@@ -29,9 +33,12 @@ virtual_mailbox_maps = texthash:/etc/postfix/mailboxes
 default_transport = outside
 outside_destination_recipient_limit = 1
 smtputf8_enable = no
+recipient_delimiter = +-
 """
 OUTSIDE = "outside unix - n n - - pipe user=nobody argv=/usr/local/bin/outside ${recipient}\n"
 KEEP = '#!/bin/sh\nfile=$(mktemp) && cat >"$file" && mv "$file" "/var/outside/$1 ${file##*/}"\n'
+# spamnb takes a client on loopback for one of the site's own machines.
+OUTSIDER = "198.51.100.7"
 _numbers = itertools.count(5000)
 
 
@@ -68,6 +75,8 @@ class Office(Host):
         self.run("chmod +x /usr/local/bin/outside && install -d -m 1777 /var/outside")
         self.run("xargs -d '\\n' postconf -e", stdin=POSTFIX)
         self.run("postconf -P smtp/inet/smtpd_sasl_auth_enable=yes")
+        with self.network():
+            subprocess.run(["ip", "address", "add", OUTSIDER, "dev", "lo"], check=True)
 
     def set_up(self):
         self.start_mail()
@@ -86,6 +95,16 @@ class Office(Host):
         """The id of `spamnb serve` in the host, or nothing."""
         code = "from spamnb.setup.units import started_by_hand; print(*started_by_hand())"
         return self.run(f"/opt/spamnb/bin/python -c '{code}'").strip()
+
+    def restart_mover(self):
+        [command] = re.findall(r"(?m)^  (setpriv .* move .*) &$", self.printed)
+        code = (
+            "import os; from spamnb.setup.system import processes\n"
+            'for each in [*processes()]: "move" in each.words and not each.uid '
+            "and os.kill(each.pid, 15)"
+        )
+        self.run(f"/opt/spamnb/bin/python -c '{code}'")
+        self.start(command)
 
     def settle(self):
         """Wait until all mail has gone its way."""

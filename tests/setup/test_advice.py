@@ -121,6 +121,18 @@ def test_only_the_pop3_user_gets_tag_only_and_a_choice_stands(office):
     assert [bool(tag_only(user)) for user in (ALICE, CAROL)] == [False, True]
 
 
+@pytest.mark.parametrize("office", RELEASES[1:], indirect=True)
+def test_with_no_watcher_setup_tells_the_accounts_from_tagged_addresses(office):
+    with restored(office, "/etc/dovecot/users"):
+        office.append("/etc/dovecot/users", f"bob-ann@{DOMAIN}:x:5000:5000::/tmp/bob-ann\n")
+        wait_for(lambda: "bob-ann" in office.run("doveadm user '*'"))
+        office.run(f"spamnb setup --yes && spamnb rule block sam@example.org --user {BOB}")
+    office.path("/tmp/mail").write_text("From: sam@example.org\n\nHello\n")
+    for name, is_bob in [("bob-news", True), ("bob-ann", False)]:
+        score = f"spamnb score --json --recipient-delimiter=+- --recipient {name}@{DOMAIN}"
+        assert ("block-rule" in office.run(f"{score} /tmp/mail", code=None)) == is_bob
+
+
 def test_doctor_reads_recent_rotated_logs_and_else_names_who_may_be_at_risk(office):
     with restored(office, "/etc/dovecot/users"):
         dave = f"dave@{DOMAIN}"

@@ -10,7 +10,7 @@ from tests.deploy.dovecot import PASSWORD
 from tests.deploy.postfix import DOMAIN, STRANGER
 from tests.server.milter.test_outgoing import SPAM
 from tests.setup.host import RELEASES
-from tests.setup.office import Office, at_work, fresh, identifier_of
+from tests.setup.office import OUTSIDER, Office, at_work, fresh, identifier_of
 
 AWAY = 'require ["vacation", "copy"]; redirect :copy "{0}@example.com"; vacation "I am away.";'
 
@@ -128,6 +128,20 @@ def test_a_pop3_user_gets_spam_marked_and_her_colleague_gets_it_in_junk(office):
     assert b"[SPAM]" not in office.delivered(spam, "dave")[1]
 
 
+def test_somebody_who_takes_up_pop3_later_is_made_safe_unless_a_choice_was_made(office):
+    office.run(f"spamnb user set dave@{DOMAIN} --no-tag-only")
+    for user in ("dave", "olga"):
+        office.fetch_by_pop3(user)
+    wait_for(lambda: f"pop3(olga@{DOMAIN})" in office.path("/var/log/dovecot.log").read_text())
+    # It looks when it starts, and then every hour.
+    office.restart_mover()
+    log = office.path("/var/log/started.log")
+    wait_for(lambda: f"olga@{DOMAIN} uses only POP3" in log.read_text(), 60)
+    office.run("sleep 1")
+    office.send(spam := fresh("spam"), at_work("olga", "dave"))
+    assert office.folders(spam, "olga", "dave") == ["INBOX", "Junk"]
+
+
 def test_a_shared_copy_stays_in_the_inbox_of_those_whom_it_names(office):
     marks = f"X-Spam-Flag: YES\r\nX-Spam-Tag-Only: <xbob@{DOMAIN}> <gina@{DOMAIN}>\r\n"
     spam = marks.encode() + fresh("spam")
@@ -161,3 +175,57 @@ def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
     office.run(f"spamnb user unlock erin@{DOMAIN} && sleep 1")
     office.send(ham := fresh("ham"), at_work("bob"), user="erin")
     assert office.folders(ham, "bob") == ["INBOX"]
+
+
+def test_fraud_in_a_name_that_setup_was_given_is_junked(office):
+    assert "No name is protected" in office.printed
+    flags = (f"--protected-name 'Greta Holm <greta@{each}>'" for each in (DOMAIN, "home.example"))
+    office.run(f"spamnb setup --yes {' '.join(flags)} && sleep 1")
+    for domain, folder in [("free.example", "Junk"), ("home.example", "INBOX")]:
+        with office.smtp(OUTSIDER) as smtp:
+            message = fresh("ham", f"Greta Holm <greta@{domain}>")
+            smtp.sendmail(f"greta@{domain}", f"info@{DOMAIN}", message)
+        assert office.folders(message, "alice", "bob") == [folder, folder]
+
+
+def test_setup_names_its_own_files_and_shows_the_changes_to_the_sites(office):
+    assert "Install /etc/systemd/system/spamnb.service." in office.printed
+    assert "NoNewPrivileges" not in office.printed
+    assert "+spamnb_delivery = " in office.printed
+    assert "-StartLimitIntervalSec=0" in office.run("spamnb setup --undo --dry-run")
+
+
+@pytest.fixture
+def on_the_milter(office):
+    def choose(value):
+        office.run(f"sed -i '/^per_mailbox/s/=.*/= {value}/' /etc/spamnb/spamnb.toml")
+        office.run("spamnb setup --yes")
+
+    choose("false")
+    yield office
+    choose("true")
+
+
+def test_on_the_milter_alone_aliases_are_learned_from_delivery_and_no_sender(on_the_milter):
+    office = on_the_milter
+    office.run(f"spamnb rule allow friend@example.org --user mary@{DOMAIN}")
+    claimed = f"Delivered-To: a.king@{DOMAIN}\r\nX-Original-To: a.king@{DOMAIN}\r\n".encode()
+    for alias in at_work("m.roe", "desk"):
+        with office.smtp(OUTSIDER) as smtp:
+            smtp.sendmail("sender@example.org", alias, claimed + fresh("ham"))
+
+    def aliases(user):
+        return set(office.json(f"spamnb user show {user}@{DOMAIN}")[0]["aliases"])
+
+    wait_for(lambda: len(aliases("mary")) > 1 and aliases("nils"), 60)
+    assert aliases("mary") == set(at_work("m.roe", "desk"))
+    office.run("sleep 1")
+    sent = {to: fresh("spam", "friend@example.org") for to in ("m.roe", "mary+x", "mary-jane")}
+    for to, message in sent.items():
+        office.send(message, f"{to}@{DOMAIN}")
+    assert office.folders(sent["m.roe"], "mary") == ["INBOX"]
+    assert office.folders(sent["mary+x"], "mary") == ["INBOX"]
+    assert office.folders(sent["mary-jane"], "mary-jane") == ["Junk"]
+    office.send(shared := fresh("spam"), f"desk@{DOMAIN}")
+    assert verdicts(office, shared, "mary") == verdicts(office, shared, "nils") == ["spam"]
+    assert [each["via"] for each in office.history(shared)] == ["milter"]

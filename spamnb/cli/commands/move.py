@@ -23,11 +23,12 @@ def move(source: SettingsSource, run_as: str) -> None:
     """Keep running, and move mail between the inbox and Junk through Dovecot.
 
     It carries out releases, the corrections of the review page, and pull_back. `spamnb setup`
-    installs it as the service spamnb-move.
+    installs it as the service spamnb-move, which also gives --tag-only to new POP3 users.
     """
     from spamnb.mailboxes.moving.service import serve
+    from spamnb.setup import census
 
     settings = source.load()
     if not shutil.which("doveadm"):
         raise InputError("doveadm is not installed; for an IMAP account, `spamnb sort` moves mail")
-    serve(settings, run_as, warn)
+    serve(settings, run_as, census, warn)

@@ -5,6 +5,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ import click
 from spamnb.cli.commands.doctor import show
 from spamnb.cli.options import SettingsSource, with_settings
 from spamnb.cli.output.terminal import say, say_table, warn, without_passwords
-from spamnb.errors import InputError
+from spamnb.errors import InputError, SpamnbError
 from spamnb.printable import printable
 from spamnb.settings import DECLARED, Use, load_settings, without_keys
 
@@ -26,7 +27,7 @@ _SETS_NO_KEY = re.compile(r".\s*(?!dns_list|spamhaus_key)\w+\s*=")
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+@click.option("--dry-run", is_flag=True, help="Show the whole plan, and change nothing.")
 @click.option("--yes", is_flag=True, help="Ask nothing, and make the changes.")
 @click.option("--undo", is_flag=True, help="Take spamnb out again. The model stays.")
 @click.option(
@@ -48,10 +49,8 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
       sudo spamnb setup --yes --protected-name 'Ada King <ada@example.org>'
       sudo spamnb setup --undo
     """
-    from spamnb.policy.site_data import Choices
-    from spamnb.setup import digest, install, office
+    from spamnb.setup import census, digest, install, office
     from spamnb.setup.plan import plan_setup, plan_undo
-    from spamnb.users import set_choices
 
     if os.geteuid() != 0:
         raise InputError("only root can read and change the mail servers: sudo spamnb setup")
@@ -69,21 +68,24 @@ def setup(source: SettingsSource, dry_run: bool, yes: bool, undo: bool, trial: b
     if may_ask and (chosen := _ask(plan, has_key=bool(source.flags["spamhaus_key"]))):
         plan = plan_setup({**source.flags, **chosen}, source.named_config, trial)
     settings = None if undo else office.planned_settings(plan)
-    tag_only = office.complete(plan, settings) if settings else []
-    _say_plan(plan)
+    if settings:
+        office.complete(plan, settings, has_asked=bool(may_ask))
+    _say_plan(plan, in_full=dry_run)
     if dry_run:
         return
     if not plan.is_empty:
         if not yes and not _agrees():
-            say("Nothing was changed. To go ahead without being asked, add --yes.")
+            hint = "" if may_ask else " To go ahead without being asked, add --yes."
+            say(f"Nothing was changed.{hint}")
             sys.exit(1)
         sys.stdout.flush()
         (install.uninstall if undo else install.install)(plan, warn)
     if not settings:
         _say_undone(plan)
         return
-    for user in tag_only:
-        set_choices(user, Choices(tag_only=True), settings)
+    # `doctor` comes next, and reports a store that cannot be used.
+    with suppress(SpamnbError):
+        census.note(census.take(settings), settings)
     digest.prepare(settings, plan.record.trial)
     _finish(plan)
 
@@ -163,14 +165,20 @@ def _choose_lists(has_key: bool) -> dict[str, object]:
             return chosen
 
 
-def _say_plan(plan: "SetupPlan") -> None:
+def _say_plan(plan: "SetupPlan", in_full: bool) -> None:
+    """The hundreds of lines in spamnb's own files would bury the changes to the site's."""
+    named = []
     for change in plan.changes:
+        is_whole = not (change.before and change.after) and change.path != Path(plan.record.config)
+        if is_whole and not in_full:
+            named.append(f"{'Install' if change.after else 'Remove'} {change.path}.")
+            continue
         for line in change.diff():
             if change.path == Path(plan.record.config) and not _SETS_NO_KEY.match(line):
                 line = without_keys(line)
             say(without_passwords(line).expandtabs())
         say()
-    for step in plan.steps:
+    for step in (*named, *plan.steps):
         say(without_passwords(step))
     if plan.is_empty:
         say("spamnb is set up already, and there is nothing to change.")
