@@ -1,4 +1,4 @@
-"""Checks what is left of the filter that spamnb replaces, and of its DKIM signing.
+"""Finds the filter that spamnb replaces, and checks what is left of it and of its DKIM signing.
 
 It reads the settings of rspamd and amavis where their packages keep them, and changes nothing.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from spamnb.settings import Settings
 from spamnb.setup import system
+from spamnb.setup.dovecot import Dovecot
 from spamnb.setup.postfix import Postfix, Service
 from spamnb.setup.probes import Finding, ok, warning
 
@@ -29,6 +30,18 @@ _SIGNING_MILTERS = {
     "dkimpy": ("/etc/dkimpy-milter.conf", "/etc/dkimpy-milter/dkimpy-milter.conf"),
 }
 _SEE = "see docs/migrating.md"
+
+
+def in_use(postfix: Postfix, site: Dovecot) -> str | None:
+    """Another filter that the mail servers call, or else one that runs."""
+    # A script's name follows its interpreter and that one's flags.
+    running = (
+        Path(word).name
+        for *_, words in system.processes()
+        for word in words[: 4 if "perl" in words[0] else 1]
+    )
+    called = (*postfix.filters(), *site.imap.values(), *site.lmtp.values())
+    return next(iter(_filters_in(" ".join(called)) or _filters_in(" ".join(running))), None)
 
 
 def advice(postfix: Postfix, settings: Settings, trial: bool) -> Iterator[Finding]:

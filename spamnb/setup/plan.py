@@ -23,6 +23,7 @@ from spamnb.setup import (
     digest,
     dns_lists,
     dovecot,
+    old_filter,
     route,
     sieve,
     system,
@@ -32,12 +33,8 @@ from spamnb.setup.backlog import Handover
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
 from spamnb.setup.postfix import Postfix
-from spamnb.setup.recipes import PACKAGED_PROGRAM, USUAL_MILTER_PORT, USUAL_PROGRAM, recipe
+from spamnb.setup.recipes import PACKAGED_PROGRAM, USUAL_PROGRAM, recipe
 from spamnb.setup.system import ACCOUNT, STATE, OwnWayError, UnsureError
-
-_OTHER_FILTERS = re.compile(
-    r"rspamd|spamassassin|spamass-milter|spampd|\bspam[cd]\b|amavis|mimedefang|bogofilter|dspam"
-)
 
 
 def mail_servers() -> tuple[Postfix, Dovecot]:
@@ -76,21 +73,6 @@ def own_program() -> Path:
 def hides_package() -> bool:
     """Whether another copy, which pip installed, comes first in the PATH."""
     return os.path.exists(USUAL_PROGRAM) and os.path.realpath(USUAL_PROGRAM) != PACKAGED_PROGRAM
-
-
-def other_filter(postfix: Postfix, site: Dovecot) -> str | None:
-    # A script's name follows its interpreter and that one's flags.
-    running = (
-        os.path.basename(word)
-        for *_, words in system.processes()
-        for word in words[: 4 if "perl" in words[0] else 1]
-    )
-    called = [*postfix.filters(), *site.imap.values(), *site.lmtp.values()]
-    for text in (*called, *running):
-        if found := _OTHER_FILTERS.search(text.lower()):
-            return found[0]
-    usual_ports = {f":{USUAL_MILTER_PORT}": "rspamd", ":10024": "amavis"}
-    return next((name for port, name in usual_ports.items() if port in " ".join(called)), None)
 
 
 @dataclass
@@ -138,7 +120,7 @@ def plan_setup(
     hand = by_hand.find(path, record, postfix, site, accounts)
     postfix = hand.postfix
     postfix.check_fit()
-    other = other_filter(postfix, site)
+    other = old_filter.in_use(postfix, site)
     if trial is None:
         trial = record.trial if record else bool(other) and not hand.is_live
     junk_days = digest.junk_days(site.lmtp)
