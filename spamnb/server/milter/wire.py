@@ -5,8 +5,9 @@ after which the connection is out of step and must be closed.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntEnum, IntFlag
+from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 # Body chunks are 64 KiB, but Postfix sends a header whole: by default, up to 100 KiB.
@@ -116,7 +117,9 @@ def parse_header(data: bytes) -> tuple[bytes, bytes]:
     return strings[0], strings[1]
 
 
-def parse_macros(data: bytes) -> dict[bytes, bytes]:
+# Postfix sends the same ones again with each header.
+@lru_cache(maxsize=1)
+def parse_macros(data: bytes) -> Mapping[bytes, bytes]:
     """Macros by name. They follow the byte of the command that they belong to."""
     strings = _strings(data[1:])
     if not data or len(strings) % 2:

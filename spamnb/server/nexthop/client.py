@@ -1,16 +1,19 @@
 """The SMTP and LMTP client for the next hop. It sends what it is given, byte for byte.
 
 Every failure is a HopError. A connection that may have lost step is never used again.
+The time limits hold only while someone calls `fail_late_clients`, as every worker does.
 """
 
 import asyncio
+import math
 import secrets
 import socket
 import ssl
+import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import cast
+from weakref import WeakSet
 
 from spamnb.server.addresses import Address, describe
 from spamnb.server.config import Config
@@ -32,6 +35,14 @@ STRICT_ADVICE = (
     "openssl req -x509 -addext keyUsage=critical,keyCertSign,cRLSign ..."
 )
 
+_clients: WeakSet["NextHopClient"] = WeakSet()
+
+
+def fail_late_clients(now: float) -> None:
+    """One sweep a few times a second is cheaper than a timer for each command."""
+    for client in list(_clients):
+        client.fail_if_late(now)
+
 
 class NextHopClient(SharedBufferProtocol):
     def __init__(self, config: Config, address: Address) -> None:
@@ -42,13 +53,15 @@ class NextHopClient(SharedBufferProtocol):
         self._loop = asyncio.get_running_loop()
         self._parser = ReplyParser()
         self._replies: deque[Reply] = deque()
-        self._news = asyncio.Event()
+        self._news: asyncio.Future[None] | None = None
         self._transport: asyncio.Transport | None = None
         self._failure: str | None = None
         self._may_write = True
         self._awaited = 1  # How many replies are due; the first is the greeting.
         self._just_delivered = False
         self._marked = False  # Servers count errors, and may remember XFORWARD.
+        self._since, self._seconds = math.inf, 0
+        _clients.add(self)
 
     async def connect(self) -> None:
         address = self._address
@@ -118,17 +131,15 @@ class NextHopClient(SharedBufferProtocol):
         if not reply.text.startswith(b"3"):
             return [reply] * recipients
         due = recipients if self._address.protocol == "lmtp" else 1
-        with self._time_limit(self._config.settings.data_timeout):
-            await self._send_message(pieces, due)
-            replies = await self._final_replies(due)
+        await self._send_message(pieces, due)
+        replies = await self._final_replies(due)
         self.messages += 1
         self._just_delivered = True
         self._marked |= not all(reply.ok for reply in replies)
         return replies * recipients if due == 1 else replies
 
     async def _send_message(self, pieces: Iterable[bytes], due: int) -> None:
-        self._check_in_step()
-        self._awaited = due
+        self._expect(due, self._config.settings.data_timeout)
         for number, piece in enumerate(encode_data(pieces)):
             if number:
                 await asyncio.sleep(0)
@@ -161,11 +172,18 @@ class NextHopClient(SharedBufferProtocol):
             self._fail("the connection is closed")
 
     async def _ask(self, line: bytes) -> Reply:
-        self._check_in_step()
-        self._awaited = 1
+        self._expect(1, self._config.settings.forward_timeout)
         self._open.write(line + b"\r\n")
-        with self._time_limit(self._config.settings.forward_timeout):
-            return await self._reply()
+        return await self._reply()
+
+    def _expect(self, replies: int, seconds: int) -> None:
+        self._check_in_step()
+        self._awaited, self._since, self._seconds = replies, time.monotonic(), seconds
+
+    def fail_if_late(self, now: float) -> None:
+        # A next hop that has answered too early may also have stopped reading.
+        if (self._awaited or not self._may_write) and now - self._since > self._seconds:
+            self._fail(f"no answer within {self._seconds} s")
 
     def _check_in_step(self) -> None:
         if not self.is_usable:
@@ -176,26 +194,22 @@ class NextHopClient(SharedBufferProtocol):
             await self._wait()
         return self._replies.popleft()
 
-    async def _wait(self) -> None:
+    def _wait(self) -> asyncio.Future[None]:
         if self._failure:
             raise HopError(self._failure)
-        self._news.clear()
-        await self._news.wait()
+        self._news = self._loop.create_future()
+        return self._news
 
-    @contextmanager
-    def _time_limit(self, seconds: int) -> Iterator[None]:
-        timer = self._loop.call_later(seconds, self._fail, f"no answer within {seconds} s")
-        try:
-            yield
-        finally:
-            timer.cancel()
+    def _wake(self) -> None:
+        if self._news and not self._news.done():
+            self._news.set_result(None)
 
     def _fail(self, cause: str) -> None:
         if not self._failure:
             self._failure = cause
             if self._transport:
                 self._transport.abort()
-        self._news.set()
+        self._wake()
 
     @property
     def _open(self) -> asyncio.Transport:
@@ -215,18 +229,18 @@ class NextHopClient(SharedBufferProtocol):
                 self._awaited -= 1
         except ReplyError as error:
             self._fail(str(error))
-        self._news.set()
+        self._wake()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._failure = self._failure or (describe(exc) if exc else "it closed the connection")
-        self._news.set()
+        self._wake()
 
     def pause_writing(self) -> None:
         self._may_write = False
 
     def resume_writing(self) -> None:
         self._may_write = True
-        self._news.set()
+        self._wake()
 
 
 def hello_name(hostname: bytes, own_address: object) -> bytes:

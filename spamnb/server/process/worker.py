@@ -14,6 +14,7 @@ from spamnb.server.config import Config
 from spamnb.server.counters import Gauge, Limit, Total
 from spamnb.server.judging import failing_lists, resolver_problem
 from spamnb.server.log import log, log_bug
+from spamnb.server.nexthop.client import fail_late_clients
 from spamnb.server.notices import notices_due, send_notice
 from spamnb.server.process.garbage import collect_garbage
 from spamnb.server.process.refresher import REFRESH_SECONDS, Refresher, Trouble
@@ -84,6 +85,7 @@ class Worker:
         while True:
             self._service.counters.set(Gauge.HEARTBEAT, time.monotonic())
             self._service.cut_off_late_sessions()
+            fail_late_clients(time.monotonic())
             log.catch_up(time.monotonic())
             await asyncio.sleep(TICK_SECONDS if self._service.sessions else IDLE_TICK_SECONDS)
 
