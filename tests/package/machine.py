@@ -155,6 +155,7 @@ class Machine(Host):
                 return True
             return False
 
+        self.run(f"doveadm expunge -u bob@{DOMAIN} mailbox INBOX all")
         with ThreadPoolExecutor() as pool:
             sending = pool.submit(send)
             try:
@@ -169,8 +170,7 @@ class Machine(Host):
         inbox = self.path(f"/var/vmail/{DOMAIN}/bob/Maildir")
         # Dovecot 2.4 keeps it in a folder of its own here.
         copies += read_maildir(inbox) + read_maildir(inbox / ".INBOX")
-        assert set(map(body_of, copies)) == set(map(body_of, sent))
-        self.run(f"doveadm expunge -u bob@{DOMAIN} mailbox INBOX all")
+        assert set(map(body_of, copies)) == set(map(body_of, sent)), (len(copies), len(sent))
 
 
 def body_of(message):
