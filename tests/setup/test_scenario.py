@@ -1,5 +1,7 @@
 """From the wheel to filtered, learning mail and back, on Debian 12 and 13."""
 
+import re
+
 from rig.support import make_message, wait_for
 from tests.deploy.postfix import DOMAIN
 
@@ -19,7 +21,10 @@ def test_from_a_working_server_to_a_corrected_mistake_and_back(each_host):
     host.run("id spamnb", code=1)
 
     printed = host.run("spamnb setup --yes")
-    assert printed.startswith(plan)
+    # It is the same plan, but for our own new files, which it only names.
+    ours = re.compile(r"(?s)--- /dev/null\n\+\+\+ (?!/etc/spamnb/spamnb.toml)(\S+)\n.*?\n\n")
+    assert re.findall(r"(?m)^Install (\S+)\.$", printed) == ours.findall(plan) != []
+    assert re.sub(r"(?m)^Install \S+\n", "", printed).startswith(ours.sub("", plan))
     host.start_spamnb(printed)
     assert {each["status"] for each in host.json("spamnb doctor")} == {"ok"}
 
