@@ -130,4 +130,6 @@ class Office(Host):
         return mail
 
     def history(self, message, options=""):
-        return self.json(f"spamnb history --id '{identifier_of(message)}' {options}", code=None)
+        # Until the entry is written, there is only a notice.
+        asked = f"spamnb history --id '{identifier_of(message)}' {options} 2>/dev/null"
+        return self.json(asked, code=None)

@@ -106,7 +106,8 @@ def test_a_route_is_taken_over_with_its_waiting_mail_and_given_back(booted, vers
     assert b"X-Spam-Arrival" not in b"".join(host.delivered(each)[1] for each in waiting)
     wait_for(lambda: not host.run("postqueue -j"))
     for spam in waiting:
-        assert len(host.json(f"spamnb history --id '{identifier_of(spam)}'")) == 1
+        asked = f"spamnb history --id '{identifier_of(spam)}' 2>/dev/null"
+        assert len(wait_for(lambda asked=asked: host.json(asked, code=None))) == 1
     assert "nothing to change" in host.run("spamnb setup --dry-run")
 
     assert "as you had installed it" in host.run("spamnb setup --undo --yes")

@@ -58,9 +58,10 @@ def test_the_starter_model_refuses_nothing(serve):
 
 
 def test_a_message_over_the_size_limit_is_refused_and_the_next_is_served(milter):
-    daemon = milter("--max-size", len(SPAM))
-    large = transaction(SPAM + b"x" * 200_000) + transaction(SPAM + b"x")
-    answer = talk(daemon, OPENING + large + transaction(SPAM))
+    largest = SPAM.ljust(1000)
+    daemon = milter("--max-size", len(largest))
+    large = transaction(SPAM + b"x" * 200_000) + transaction(largest + b"x")
+    answer = talk(daemon, OPENING + large + transaction(largest))
     assert [reply[:10] for reply in answer if reply.startswith(b"y")] == [b"y552 5.3.4"] * 2
     assert answer[-2:] == [FLAGGED, b"c"]
 
