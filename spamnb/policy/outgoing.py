@@ -31,6 +31,10 @@ BLATANT = 15.0
 # A harmless first message must not turn its victims into correspondents at once.
 DAYS_AS_A_STRANGER = 7
 
+# A newsletter's footer links to the firm's pages there.
+_PROFILES = frozenset(
+    ("facebook.com", "instagram.com", "linkedin.com", "twitter.com", "x.com", "youtube.com")
+)
 # With one of these before the @, a mail server may send the message on to another domain.
 _ROUTED = regex(r"[%!@]")
 _DOMAIN_OF_AN_ADDRESS = regex(rb"(?<=\w)@((?:[\w-]{1,63}+\.){1,8}[a-z]{2,63}+)")
@@ -39,25 +43,28 @@ _DOMAIN_OF_AN_ADDRESS = regex(rb"(?<=\w)@((?:[\w-]{1,63}+\.){1,8}[a-z]{2,63}+)")
 def counts_as_spam(
     message: bytes, evidence: Evidence, envelope: Envelope, settings: Settings
 ) -> bool:
-    """For spammy mail. A site's model flags many newsletters, since it has met few like them."""
+    """A site's model flags many newsletters and trusts its own users, so the starter has a say."""
     if evidence.score >= BLATANT or (evidence.gtube and not evidence.quotes_gtube):
         return True
     [reading] = read_all([message], settings, tokenize=False, envelope=envelope)
     if _leads_only_here(reading, settings.domain):
         return False
-    return _starter_score(reading) >= Settings.unsure_score
+    needed = Settings.unsure_score if is_spammy(evidence, settings) else Settings.spam_score
+    return _starter_score(reading) >= needed
 
 
 def _leads_only_here(reading: Reading, domains: Sequence[str]) -> bool:
     """A spammer must give the reader somewhere else to go: a link, an address or a file."""
     content = reading.content
     has_files = any(not each.media_type.startswith(b"image/") for each in content.attachments)
-    if has_files or content.limit_reached or not content.links:
+    own = tuple(f".{each}" for each in domains)
+    links_here = any(f".{link.host}".endswith(own) for link in content.links)
+    if has_files or content.limit_reached or not links_here:
         return False
     text = b" ".join([content.text, *(v for name, v in reading.head.fields if name == b"reply-to")])
     named = [each.decode() for each in _DOMAIN_OF_AN_ADDRESS.findall(text.lower())]
-    own = tuple(f".{each}" for each in domains)
-    hosts = [reading.sender.domain, *content.hosts, *named]
+    elsewhere = (host for host in content.hosts if host.removeprefix("www.") not in _PROFILES)
+    hosts = [reading.sender.domain, *elsewhere, *named]
     return not reading.sender.several and all(f".{host}".endswith(own) for host in hosts)
 
 

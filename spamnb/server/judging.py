@@ -24,6 +24,7 @@ from spamnb.scoring.evidence import Evidence
 from spamnb.server.arrival import Arrival
 from spamnb.server.counters import SCORING_BUCKETS, Gauge, Outcome, Total
 from spamnb.server.log import log, message_id, word
+from spamnb.server.outgoing import Sending
 from spamnb.server.replies import Reply
 from spamnb.server.session import ClientSession, MailService
 
@@ -47,6 +48,7 @@ class Judgement(NamedTuple):
     began: float
     arrival: Arrival | None = None
     decided: Decided | None = None
+    sending: Sending = Sending()
 
 
 async def judge(session: ClientSession, message: bytes, *, explain: bool = False) -> Judgement:
@@ -56,11 +58,15 @@ async def judge(session: ClientSession, message: bytes, *, explain: bool = False
 
 
 async def judge_arrival(session: ClientSession, message: bytes, queue_id: bytes) -> Judgement:
-    """The milter's judgement. Under `per_mailbox`, a stranger's mail gets a note for delivery."""
-    judgement = await judge(session, message)
+    """The milter's. A user's mail is counted, and under `per_mailbox` a stranger's gets a note."""
+    judgement, service, envelope = await judge(session, message), session.service, session.envelope
+    if envelope.user:
+        evidence, config = judgement.evidence, service.config
+        sending = await service.outgoing.count(message, evidence, envelope, config, session.offload)
+        return judgement._replace(sending=sending)
     if not _is_judged_again(session, judgement.reject):
         return judgement
-    arrival = Arrival.of(message, session.envelope, queue_id)
+    arrival = Arrival.of(message, envelope, queue_id)
     return judgement._replace(edits=arrival.noted_in(judgement.edits), arrival=arrival)
 
 
@@ -108,14 +114,6 @@ async def judge_copies(
     return judgements
 
 
-async def is_stopped(session: ClientSession, message: bytes, judgement: Judgement) -> bool:
-    """Count the message towards `outgoing_limit`, and say whether its account may not send."""
-    service, envelope = session.service, session.envelope
-    return bool(envelope.user) and await service.outgoing.stops(
-        message, judgement.evidence, envelope, service.config, session.offload
-    )
-
-
 async def resolver_problem(service: MailService, fresh_seconds: float) -> str | None:
     """Why `verify` does not work. The resolver is probed unless mail has lately shown its state."""
     try:
@@ -157,7 +155,8 @@ def record(
     envelope = envelope._replace(
         recipients=tuple(envelope.recipients[at] for at in judgement.places)
     )
-    if outcome is Outcome.ACCEPTED and not is_spammy(evidence, session.settings):
+    is_spam = judgement.sending.is_spam or is_spammy(evidence, session.settings)
+    if outcome is Outcome.ACCEPTED and not is_spam:
         session.service.config.judge.note_sent(evidence, envelope)
     # This is how `spamnb doctor` tries a listener, and nobody's mail.
     is_trial = (

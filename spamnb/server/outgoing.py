@@ -1,12 +1,12 @@
 """Holds a worker's signed-in users to `outgoing_limit`.
 
-Ordinary mail costs one look at the judge's copy of the site data. Only spam to strangers waits for
-the store, in a thread, and it passes if the store fails.
+Only spam to strangers waits for the store, in a thread, and it passes if the store fails.
 """
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 
 from spamnb.errors import SpamnbError
 from spamnb.filter import Offload
@@ -29,38 +29,46 @@ from spamnb.store.kind import waiting_at_most
 SECONDS_TO_WAIT = 5
 
 
+class Sending(NamedTuple):
+    """What a signed-in user's message turned out to be."""
+
+    is_spam: bool = False
+    is_stopped: bool = False
+
+
 class OutgoingLimit:
     def __init__(self) -> None:
         # One thread, so that a worker's messages do not compete for the store.
         self._thread = ThreadPoolExecutor(1, "outgoing")
 
-    async def stops(
+    async def count(
         self,
         message: bytes,
         evidence: Evidence,
         envelope: Envelope,
         config: Config,
         offload: Offload,
-    ) -> bool:
-        """Count a signed-in user's message, and say whether it must wait. It never raises."""
+    ) -> Sending:
+        """It never raises."""
         settings, judge, loop = config.settings, config.judge, asyncio.get_running_loop()
         account = person(envelope.user or "", settings.domain)
         if judge.site.tallies().get(account, Tally()).is_stopped(settings.outgoing_limit):
-            return True
-        if not (account and is_spammy(evidence, settings)):
-            return False
+            return Sending(is_stopped=True)
+        if not account or evidence.fault:
+            return Sending()
         names, sent = spellings(account, settings.domain), judge.site.profile(account).sent
         memory = judge.scorer.model.memory
         strangers = strangers_among(envelope.recipients, names, sent, memory, settings.domain)
         if not strangers:
-            return False
+            return Sending()
         await asyncio.to_thread(load_starter)
         try:
             counts = partial(counts_as_spam, message, evidence, envelope, settings)
-            if not await offload(counts, len(message)):
-                return False
+            is_spam = await offload(counts, len(message))
         except OffloadError:
-            pass  # The site's model has flagged it, and there is no second opinion.
+            is_spam = is_spammy(evidence, settings)
+        if not is_spam:
+            return Sending()
         # A write to site data that is gone would make it anew, and so end the last good copy.
         problem = judge.site.problem
         if not problem:
@@ -73,9 +81,9 @@ class OutgoingLimit:
             else:
                 if after.passed != before.passed:
                     log(f"warning: {printable(after.advice(account, settings.outgoing_limit))}")
-                return after.is_stopped(settings.outgoing_limit)
+                return Sending(True, after.is_stopped(settings.outgoing_limit))
         log(f"error: outgoing spam passes uncounted: {problem}", kind="outgoing spam is uncounted")
-        return False
+        return Sending(is_spam=True)
 
 
 def _count(account: str, strangers: set[str], settings: Settings) -> tuple[Tally, Tally]:

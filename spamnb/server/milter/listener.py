@@ -11,7 +11,7 @@ from functools import partial
 
 from spamnb.offload import OffloadError
 from spamnb.server.counters import Outcome
-from spamnb.server.judging import is_stopped, judge_arrival, record
+from spamnb.server.judging import judge_arrival, record
 from spamnb.server.log import log, word
 from spamnb.server.milter import wire
 from spamnb.server.milter.dialogue import Dialogue, Mail
@@ -81,7 +81,7 @@ async def _decide(session: ClientSession, dialogue: Dialogue, mail: Mail) -> byt
     if not refusal:
         judgement = await judge_arrival(session, message, queue_id)
         refusal = SPAM if judgement.reject else CLOSING
-        if await is_stopped(session, message, judgement):
+        if judgement.sending.is_stopped:
             refusal = ACCOUNT_STOPPED
         elif not judgement.reject:
             with suppress(OffloadError):

@@ -147,6 +147,20 @@ def test_a_newsletter_and_a_forwarded_spam_pass(milter, spamnb, options):
     assert daemon.health()[0] == 200
 
 
+def test_a_newsletter_may_link_to_the_firms_profiles_but_not_to_those_alone(milter):
+    daemon, profile = milter(), b"https://www.facebook.com/shop\r\n"
+    assert passes(daemon, SALE + profile, victims(500))
+    assert not passes(daemon, PITCH + profile, victims(500))
+
+
+def test_spam_that_only_the_starter_knows_counts_and_teaches_nothing(milter, settings):
+    daemon = milter("--spam-score", 14)
+    assert passes(daemon, SPAM, victims(60))
+    assert passes(daemon, NOTE, ["customer@example.net"])
+    assert wait_for(lambda: show_user(ADA, settings).correspondents) == 1
+    assert not passes(daemon, SPAM, victims(60, 60))
+
+
 def test_trust_lets_a_false_alarm_finish_and_erasure_leaves_nothing(
     milter, spamnb, options, settings
 ):
