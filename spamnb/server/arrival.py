@@ -16,9 +16,10 @@ from urllib.parse import parse_qs, urlencode
 from spamnb.filter import NOT_ASKED, DnsFindings, Judge
 from spamnb.mail.addresses import normal_domain
 from spamnb.mail.authentication import RESULTS
-from spamnb.mail.edits import LISTS, Edits
+from spamnb.mail.edits import LISTS, TAG_ONLY, Edits
 from spamnb.mail.envelope import Envelope, read_ip_address
 from spamnb.mail.fields import Head, read_head
+from spamnb.policy.result import EVERYONE
 from spamnb.settings import Settings
 
 NAME = "Arrival"
@@ -56,7 +57,9 @@ class Arrival(NamedTuple):
         note = urlencode(said, doseq=True, safe=":[]@")
         if len(note) > LONGEST_NOTE:
             note = note[: note.rfind("&", 0, LONGEST_NOTE)]
-        added = *edits.add, (f"{edits.remove_prefix}-{NAME}", note)
+        # Tag-Only may name somebody who got a blind copy, and only delivery needs it.
+        kept = (each for each in edits.add if not each[0].endswith(TAG_ONLY) or each[1] in EVERYONE)
+        added = *kept, (f"{edits.remove_prefix}-{NAME}", note)
         return replace(edits, add=added, subject_tag=None)
 
     def completing(self, envelope: Envelope, judge: Judge, settings: Settings) -> Envelope:

@@ -1,5 +1,7 @@
 """The milter's note for delivery, and the alias that an LMTP client names."""
 
+from dataclasses import replace
+
 import pytest
 
 from spamnb.errors import InputError
@@ -26,6 +28,8 @@ def test_the_note_has_the_client_and_shows_no_blind_copy_or_tag():
         *("", ("Ada@example.net",)),
     )
     assert message.endswith(MESSAGE) and b"[SPAM]" not in message
+    naming = replace(TAGGED, add=(("X-Spam-Tag-Only", "<bo@example.net>"),))
+    assert b"bo@" not in noted(envelope, edits=naming)
 
 
 def test_whatever_a_client_says_stays_text_on_one_line():
