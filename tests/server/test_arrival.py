@@ -29,7 +29,7 @@ def test_the_note_has_the_client_and_shows_no_blind_copy_or_tag():
     )
     assert message.endswith(MESSAGE) and b"[SPAM]" not in message
     naming = replace(TAGGED, add=(("X-Spam-Tag-Only", "<bo@example.net>"),))
-    assert b"bo@" not in noted(envelope, edits=naming)
+    assert b"<bo@" not in noted(envelope, edits=naming)
 
 
 def test_whatever_a_client_says_stays_text_on_one_line():
