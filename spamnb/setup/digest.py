@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spamnb.errors import ModelError, SpamnbError, TemporaryError
 from spamnb.history.digests import Digests
-from spamnb.settings import USUAL_HISTORY_DAYS, Settings, load_settings
+from spamnb.settings import SYSTEM_CONFIG, USUAL_HISTORY_DAYS, Settings, load_settings
 from spamnb.setup import system, units
 from spamnb.setup.changes import File
 from spamnb.setup.dovecot import Values
@@ -79,7 +79,8 @@ def examine(settings: Settings, set_up: bool) -> Iterator[Finding]:
     elif not settings.history_days:
         yield warning(CHECK, "none can be made without a history: set history_days")
     elif not settings.mail_server:
-        yield warning(CHECK, "none can be sent without mail_server", "spamnb setup  # or set it")
+        mend = f'editor {SYSTEM_CONFIG}  # set mail_server to your own, such as "127.0.0.1:25"'
+        yield warning(CHECK, "none can be sent without mail_server", mend)
     elif system.has_systemd() and not _is_on(schedule.name):
         yield warning(CHECK, f"{schedule.name} is off", f"systemctl enable --now {schedule.name}")
     else:
@@ -102,6 +103,7 @@ def _last_run(settings: Settings, schedule: Path) -> Finding:
         return warning(CHECK, detail, "spamnb digest  # for one who has left: spamnb user erase")
     last = f"last ran at {local_time(service.ran)}" if service.ran else "has not run yet"
     if time.time() - max(service.ran, schedule.stat().st_mtime) > LONGEST_PAUSE:
-        mend = "journalctl -u spamnb-digest" if system.has_systemd() else _START_CRON
+        by_cron = f"spamnb digest  # and for each morning: {_START_CRON}"
+        mend = f"systemctl start {units.DIGEST.name}" if system.has_systemd() else by_cron
         return warning(CHECK, f"it is due each morning, but {last}", mend)
     return ok(CHECK, f"it is due each morning, and {last}")

@@ -13,7 +13,7 @@ from tests.verify.lists import KEY
 BEYOND_THIS_HOST = {
     "redis-server": "it has no Redis, and no init system to restart one",
     "enable --now": "it has no systemd",
-    "it is due each morning, but": "it has neither systemd nor cron",
+    "try-restart": "it has no systemd",
 }
 NAMES = f"""\
 C={CONFIG} M=/var/lib/spamnb/model.db UNITS=/etc/systemd/system D=/etc/dovecot
@@ -22,6 +22,7 @@ INBOX=/var/vmail/example.net/alice/Maildir/cur
 export PIP_NO_INDEX=1 PIP_FIND_LINKS=/tmp
 py() {{ /opt/spamnb/bin/python -c "from spamnb.setup.units import *; $1"; }}
 stop() {{ py 'signal_filter(15); assert soon(lambda: not started_by_hand(), 60)'; }}
+opens() {{ py "assert soon(lambda: is_open($1), 60)"; }}
 save() {{ cp -a $1 /tmp/saved-${{1##*/}}; }}
 restore() {{ cp -a /tmp/saved-${{1##*/}} $1; }}
 movers() {{ py 'print(*(each.pid for each in processes() if "move" in each.words))'; }}
@@ -162,7 +163,7 @@ ROUNDS = {
         Case("next hop", "does not answer"),
         Case("Dovecot", "not running", "doveadm stop"),
         Case("listener", "10024", "sed -i s/:10025/:10024/ $C",
-             then=f"sed -i s/:10024/:10025/ $C; stop; {SERVE} &"),
+             then=f"sed -i s/:10024/:10025/ $C; stop; {SERVE} & opens 10025"),
     ],
     "beyond recognition": [
         Case("model", "not a", "echo junk >$M", then="spamnb copy --force /tmp/backup.db $M"),
@@ -235,7 +236,7 @@ ROUNDS = {
         Case("learning", "spamnb-watch is not running"),
         Case("digest", "was not sent", UNSENT),
         Case("GTUBE", "not flagged", f"stop; {BROKEN_FILTER} &"),
-        Case("health", "does not answer", "until py 'assert is_open(9625)'; do :; done; "
+        Case("health", "does not answer", "opens 9625 && "
              + setting('metrics = "127.0.0.1:9626"')),
     ],
     "people": [
@@ -243,12 +244,17 @@ ROUNDS = {
         Case("lessons", "Holding",
              "spamnb train --ham /tmp/ham --spam /tmp/spam --account carol && "
              "spamnb train --spam /tmp/slip --account bob"),
-        Case("mover", "list of moves", "echo junk >$M.moves"),
         Case("digest", "for a trial", f'py "{DIGESTS}.note_trial(True)"', by_setup=True),
     ],
+    "no cron": [
+        Case("digest", "it is due each morning, but", "touch -d 2020-1-1 /etc/cron.d/spamnb-digest"
+             f' && py "{DIGESTS}._change_service(lambda old: old._replace(ran=0))"'),
+    ],
+    "no list of moves": [Case("mover", "list of moves", "echo junk >$M.moves")],
     "a mover that hangs": [
         Case("mover", "requests to move mail wait", "kill -STOP $(movers) && rm -f $M.moves*"),
-        Case("digest", "without mail_server", "sed -i /^mail_server/d $C", by_setup=True),
+        Case("digest", "without mail_server", "sed -i /^mail_server/d $C",
+             ("set mail_server", setting('mail_server = "127.0.0.1:25"'))),
     ],
 }
 # fmt: on

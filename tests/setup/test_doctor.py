@@ -21,7 +21,7 @@ from spamnb.setup import doctor, probes
 def traced(*fields, make=probes.Finding):
     caller = sys._getframe(2)
     place = os.path.basename(caller.f_code.co_filename), caller.f_lineno
-    print(json.dumps({"made": fields[2], "at": place}), flush=True)
+    print(json.dumps({"made": fields[0] + fields[2], "at": place}), flush=True)
     return make(*fields)
 
 probes.Finding = traced
@@ -50,7 +50,7 @@ class Clinic:
         lines = [json.loads(line) for line in printed.splitlines()]
         places = {each["made"]: tuple(each["at"]) for each in lines if "made" in each}
         findings = (each for each in lines if each.get("status", "ok") != "ok")
-        return [each | {"at": places.get(each["detail"])} for each in findings]
+        return [each | {"at": places.get(each["check"] + each["detail"])} for each in findings]
 
     def shell(self, line, editing=""):
         """The host has no editor and no sudo. What is started in the background stays."""
