@@ -72,10 +72,10 @@ class Row(NamedTuple):
 
 
 def write(
-    person: str, junked: Sequence[Junked], how_often: str, settings: Settings
+    person: str, junked: Sequence[Junked], how_often: str, settings: Settings, *, signed: bool
 ) -> EmailMessage:
-    """With `web_url`, it makes the person's key if they have none."""
-    rows = [_row(person, one, settings) for one in junked[:MOST_ROWS]]
+    """Only `signed` links work. They make the person's key if there is none."""
+    rows = [_row(person, one, settings, signed) for one in junked[:MOST_ROWS]]
     is_one, more = len(junked) == 1, len(junked) - len(rows)
     title = f"{len(junked):,} new {'message' if is_one else 'messages'} in your Junk folder"
     how = "move it from Junk to your inbox in your mail program"
@@ -99,7 +99,7 @@ def write(
     return message
 
 
-def _row(person: str, junked: Junked, settings: Settings) -> Row:
+def _row(person: str, junked: Junked, settings: Settings, signed: bool) -> Row:
     entry, at = junked.entry, time.localtime(junked.entry.time)
     arrival = time.strftime(f"%a {at.tm_mday} %b, %H:%M", at)
     if person not in map(str.lower, named := entry.aliases or entry.addresses):
@@ -111,7 +111,7 @@ def _row(person: str, junked: Junked, settings: Settings) -> Row:
         inert_address(entry.author or entry.sender or "", LONGEST_ADDRESS) or "(no sender)",
         arrival,
         " ".join(filter(None, notes)) or (_FORGED if entry.is_unproven else ""),
-        release_link(settings, person, entry.number)
+        release_link(settings, person, entry.number, signed=signed)
         if junked.is_theirs and entry.fingerprint
         else None,
     )

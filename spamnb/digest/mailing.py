@@ -66,7 +66,7 @@ class Mailing:
     def rehearse(self) -> Iterator[Outcome]:
         for name in self._people():
             if junked := self._due(name, self._told.get(name) or self._first_record(name)):
-                yield Outcome(name, len(junked), self._write(name, junked))
+                yield Outcome(name, len(junked), self._write(name, junked, signed=False))
 
     def send(self) -> Iterator[Outcome]:
         """One person's failure is their outcome, and stops nobody else's digest."""
@@ -98,8 +98,8 @@ class Mailing:
             return []
         return [one for one in self._new[name] if one.key not in told.messages]
 
-    def _write(self, name: str, junked: list[Junked]) -> EmailMessage:
-        return write(name, junked, self._how_often(name), self._settings)
+    def _write(self, name: str, junked: list[Junked], *, signed: bool) -> EmailMessage:
+        return write(name, junked, self._how_often(name), self._settings, signed=signed)
 
     def _send_to(self, name: str) -> int:
         now, junked = time.time(), list[Junked]()
@@ -115,7 +115,7 @@ class Mailing:
         if not junked:
             return 0
         try:
-            send(self._write(name, junked), name, self._settings)
+            send(self._write(name, junked, signed=True), name, self._settings)
         except BaseException as error:
             fault = str(error) if isinstance(error, SpamnbError) else "the run was cut short"
             self._digests.change(name, lambda old: old and old._replace(claimed=0.0, fault=fault))

@@ -25,15 +25,19 @@ class Grant(NamedTuple):
     """That of the message's entry in the history."""
 
 
-def release_link(settings: Settings, person: str, number: int) -> str | None:
-    """None without a `web_url`. It makes the person's key if they have none."""
+def release_link(
+    settings: Settings, person: str, number: int, *, signed: bool = True
+) -> str | None:
+    """None without a `web_url`. Signing makes the person's key if they have none."""
     if not (settings.web_url and person):
         return None
+    start = f"{settings.web_url.strip().removesuffix('/')}{RELEASE_PATH}?token="
+    if not signed:
+        return f"{start}..."
     key = Store(settings.model_location).keys.find_or_make(person)
     name = urlsafe_b64encode(person.encode()).decode().rstrip("=")
     claim = f"{name}.{number:x}.{int(time.time() + LINK_SECONDS):x}"
-    origin = settings.web_url.strip().removesuffix("/")
-    return f"{origin}{RELEASE_PATH}?token={claim}.{_signature(key, claim)}"
+    return f"{start}{claim}.{_signature(key, claim)}"
 
 
 def grant_of(settings: Settings, token: str) -> Grant | None:

@@ -97,6 +97,10 @@ class Move(NamedTuple):
     def is_pulled_back(self) -> bool:
         return self.cause == "pull-back" and self.result == MOVED
 
+    @property
+    def has_expired(self) -> bool:
+        return time.time() - self.asked > LONGEST_WAIT
+
     def followed_by(self, new: "Move") -> "Move":
         if self.begun and not self.result:
             # It may have been moved this instant.
@@ -328,7 +332,7 @@ def _status(move: Move, beats: Mapping[str, Beat]) -> Status:
     waited, beat = time.time() - move.asked, beats.get(move.mover)
     if move.result in (MOVED, THERE):
         return Status(move, "done")
-    if move.result or waited > LONGEST_WAIT:
+    if move.result or move.has_expired:
         return Status(move, "impossible", OBSTACLES[move.result or "expired"])
     if not (beat and beat.is_alive) or (waited > SECONDS_TO_ANSWER and not move.fault):
         return Status(move, "waiting", STOPPED if move.mover == DOVECOT else NEXT_SORT)

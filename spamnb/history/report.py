@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from spamnb.errors import InputError, NotAllowedError, SpamnbError, TemporaryError
 from spamnb.filter import list_problems
+from spamnb.history.moves import NO_MOVER, Moves
 from spamnb.history.search import History, Query
 from spamnb.history.summary import Summary, summarize
 from spamnb.learning.status import Report, report_on
@@ -45,6 +46,8 @@ _MENDS = {
     "model": f"{_BACKUP} run `spamnb train --rebuild`. If that fails, move it away and train anew.",
     "site_data": f"{_BACKUP} move it away, restart spamnb, and set the rules again.",
     "history": "Move it away, and spamnb starts a new one. No mail or lesson is lost by that.",
+    "moves": "Move it away, and spamnb starts a new one. Corrections that still wait to move a "
+    "message must be made again, and the next digests repeat some mail.",
     "keys": "Move it away, and make new links with `spamnb web link`.",
 }
 _FIRST_STEP = "Teach it with `spamnb train --mailbox PATH`"
@@ -64,7 +67,11 @@ class WeeklyReport(NamedTuple):
     accounts: dict[str, str]
     """Those past `outgoing_limit`, each with its line of `warnings`."""
     unreadable: dict[str, SpamnbError]
-    """The stores that failed: `model`, `site_data`, `history` or `keys`."""
+    """The stores that failed: `model`, `site_data`, `history`, `moves` or `keys`."""
+
+    @property
+    def store_warnings(self) -> list[str]:
+        return [_about_a_store(*each) for each in self.unreadable.items()]
 
 
 def make_report(settings: Settings, since: float, most_entries: int | None = None) -> WeeklyReport:
@@ -81,8 +88,8 @@ def make_report(settings: Settings, since: float, most_entries: int | None = Non
         try:
             return reader()
         except SpamnbError as error:
-            # Only the page's own account need be allowed its keys.
-            if not (name == "keys" and isinstance(error, NotAllowedError)):
+            # Only the services' own accounts need be allowed those.
+            if not (name in ("keys", "moves") and isinstance(error, NotAllowedError)):
                 unreadable[name] = error
             return None
 
@@ -93,10 +100,12 @@ def make_report(settings: Settings, since: float, most_entries: int | None = Non
     status = read("model", lambda: report_on(settings))
     sections = read("site_data", store.site_data.dump) or {}
     mail = read("history", read_history)
+    mover = read("moves", lambda: _about_the_mover(settings)) or []
     read("keys", store.keys.names)
     passed = past_the_limit(unpack_tallies(sections.get(OUTGOING, b"")))
     accounts = {name: it.advice(name, settings.outgoing_limit) for name, it in passed.items()}
     warnings = [*accounts.values(), *(_about_a_store(*each) for each in unreadable.items())]
+    warnings += mover
     model, last = None, None
     if status:
         model, last = status.model, max(status.last_taught.values(), default=None)
@@ -121,6 +130,17 @@ def _about_a_store(name: str, error: SpamnbError) -> str:
     # A path must keep its case.
     start = cause[0].upper() if cause.partition(" ")[0].isalpha() else cause[0]
     return f"{start}{cause[1:]}. {step}".rstrip()
+
+
+def _about_the_mover(settings: Settings) -> list[str]:
+    """A site may do without one, so it counts only if something depends on it."""
+    moves = Moves(settings)
+    waiting = sum(not move.result and not move.has_expired for move in moves.read(None).values())
+    if (problem := moves.problem()) in (None, NO_MOVER) or not (waiting or settings.pull_back):
+        return []
+    count = f"{waiting:,} {'message waits' if waiting == 1 else 'messages wait'} to be moved"
+    what = count if waiting else "No mail is released or pulled back"
+    return [f"{what}: {problem}. `spamnb doctor` has the command that mends it."]
 
 
 def _about_the_model(model: Model) -> Iterator[str]:

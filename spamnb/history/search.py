@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from spamnb.errors import InputError, ModelError
 from spamnb.history.entry import Entry, Recipient, from_stored, searchable, to_row, whole
+from spamnb.history.moves import Moves
 from spamnb.learning.changes import Changes, Learned, Selection
 from spamnb.learning.ledger import winners
 from spamnb.learning.versions import counting
@@ -115,8 +116,13 @@ class History:
         return _page(self.with_labels(islice(self.search(query), size + 1)), size)
 
     def unsure(self, before: int = END_OF_TIME, size: int = PAGE_SIZE) -> Page:
-        """The unsure mail that could be taught and has not been. A page has each message once."""
-        found = self.with_labels(_teachable(self.search(Query(verdict="unsure", before=before))))
+        """The unsure mail that could be taught and has not been. A page has each message once.
+
+        What was pulled back is in doubt no longer.
+        """
+        pulled = {move.fingerprint for move in Moves(self._settings, self._person).pulled_back()}
+        entries = _teachable(self.search(Query(verdict="unsure", before=before)))
+        found = self.with_labels(each for each in entries if each.fingerprint not in pulled)
         own = self._person or NO_ACCOUNT
         waiting = ((entry, labels) for entry, labels in found if not labels)
         return _page((each for each in waiting if own not in each[1].held), size)

@@ -5,6 +5,7 @@ import secrets
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from flask import Flask, g, render_template, request, session
 from flask.typing import ResponseReturnValue
@@ -12,6 +13,7 @@ from waitress import create_server
 from werkzeug.exceptions import HTTPException, NotFound
 
 from spamnb.errors import InputError, SpamnbError, TemporaryError, trace_of
+from spamnb.history.report import make_report
 from spamnb.policy.site_data import DIGESTS, USUAL_DIGEST
 from spamnb.server.addresses import is_loopback, listening
 from spamnb.settings import MIB, Settings
@@ -36,6 +38,10 @@ from spamnb.web.location import locate
 LARGEST_FORM = 64 << 10
 
 _TITLES = {403: "Not allowed", 404: "Not found", 413: "Too large"}
+_FOR_A_USER = (
+    "This page cannot reach its data. You can still move mail in and out of Junk in your mail "
+    "program. Please tell your postmaster: `spamnb report` on the mail server says what to do."
+)
 
 THREADS = 8
 MOST_HEADER_BYTES = 32 << 10
@@ -87,12 +93,25 @@ def _failed(error: Exception) -> ResponseReturnValue:
         return _error_page("That did not work", context.sentence(str(error)), 400)
     cause = str(error) if isinstance(error, SpamnbError) else f"internal error: {trace_of(error)}"
     site().log(f"error: {cause}")
-    # The cause names files and servers, which are no business of a user's.
-    tells = is_signed_in and g.visitor.is_postmaster and isinstance(error, SpamnbError)
-    text = context.sentence(cause) if tells else "The postmaster can find the cause in the log."
+    if not isinstance(error, SpamnbError):
+        text = "The postmaster can find the cause in the log."
+    elif is_signed_in and g.visitor.is_postmaster:
+        text = _next_steps(error)
+    else:
+        # The cause names files and servers, which are no business of a user's.
+        text = _FOR_A_USER
     if isinstance(error, TemporaryError):
         return _error_page("Please try again in a minute", text, 503)
     return _error_page("Something went wrong", text, 500)
+
+
+def _next_steps(error: SpamnbError) -> str:
+    """As "Needs a look" has them. A store that is busy must not be waited for again."""
+    if not isinstance(error, TemporaryError):
+        with suppress(SpamnbError):
+            if found := make_report(site().settings, 0, overview.MOST_ENTRIES).store_warnings:
+                return " ".join(found)
+    return f"{context.sentence(str(error))} If that lasts, run `spamnb doctor` on the mail server."
 
 
 def _error_page(title: str, text: str | None, status: int) -> ResponseReturnValue:

@@ -58,8 +58,8 @@ def overview() -> str:
     if is_partial := summary.verdicts.total() == MOST_ENTRIES:
         first = min(summary.days)
     volume, corrections = daily_charts(summary, first, today)
-    # The labels are in the model.
-    can_list = not (report and report.unreadable.keys() & {"model", "history"})
+    # Each row shows its lessons and its moves.
+    can_list = not (report and report.unreadable.keys() & {"model", "history", "moves"})
     return render_template(
         "overview.html",
         days=days,

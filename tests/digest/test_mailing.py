@@ -314,3 +314,13 @@ def test_the_command(office, spamnb):
     done = spamnb("digest", *flags, code=75)
     assert done.stdout == f"Told {BO} of 1 message in Junk.\n"
     assert f"the digest for {ANN} waits for the next run" in done.stderr
+
+
+def test_a_dry_run_stores_nothing_and_prints_no_link_that_works(office, spamnb):
+    office.junk("Cheap pills")
+    store = Store(office.settings.model)
+    before = store.keys.names(), store.moves.dump()
+    flags = "--model", office.settings.model, "--domain", "example.net", "--history-days", "30"
+    printed = spamnb("digest", *flags, "--web-url", "https://spam.example.net", "--dry-run").stdout
+    assert "Release: https://spam.example.net/release?token=...\n" in printed
+    assert (store.keys.names(), store.moves.dump()) == before

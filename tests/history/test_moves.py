@@ -5,6 +5,7 @@ import pytest
 from rig.support import make_message
 from spamnb.history import moves as module
 from spamnb.history.moves import DOVECOT, MOVED, NO_MOVER, STOPPED, THERE, Moves
+from spamnb.mailboxes.moving.mover import Mover
 from spamnb.policy.site_data import Choices
 from spamnb.users import set_choices
 from tests.history.mail import ANN, BO, record
@@ -78,3 +79,13 @@ def test_requests_are_bounded_and_expire(site, entry, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
     site.change([ANN, BO], lambda _: None)
     assert site.read(None) == {}
+
+
+def test_a_correction_waits_behind_no_wave_in_either_direction(settings, site, entry):
+    causes, done = ["pull-back", "put-back", "correction"], []
+    for cause in causes:
+        copy = entry._replace(fingerprint=cause.encode().hex(), message_id=cause)
+        move = module.new_move(copy, ANN, "inbox", cause, site.beats([]))._replace(lesson="ab")
+        site.change([ANN], lambda known, move=move: known.update({move.key: move}))
+    Mover(settings, DOVECOT, lambda order: done.append(order.message_id) or THERE, print).work()
+    assert done == causes[::-1]

@@ -136,3 +136,19 @@ def test_the_readers_of_an_alias_are_one_address(settings, alias, moved):
     history.write([to_row(unsure, history.lesson(entry.number))], [entry.number])
     junk(settings, entry)
     assert len(readers(settings)) == moved
+
+
+def test_what_was_pulled_back_leaves_the_unsure_queue(settings):
+    entries = deliver(replace(settings, unsure_score=-100), WAVE)
+    junk(settings, entries[0], CY)
+    assert BO in readers(settings)
+
+    def move_it(known):
+        known.update({key: move._replace(result=MOVED) for key, move in known.items()})
+
+    def queues():
+        return [len(History(settings, user).unsure().entries) for user in (BO, ANN, None)]
+
+    assert queues() == [1, 1, 19]
+    Moves(settings).change([BO], move_it)
+    assert queues() == [0, 1, 18]

@@ -7,12 +7,23 @@ from pathlib import Path
 import pytest
 
 from rig.support import free_port
+from spamnb.history.moves import DOVECOT, Moves
+from spamnb.history.search import History, Query
 from spamnb.policy.tallies import change_tally, read_tallies
 from spamnb.server.checkup import check_up
 from spamnb.store.handle import Store
 from spamnb.web.app import make_app
 from tests.history.mail import ANN
-from tests.web.site import HOSTILE, POSTMASTER, Visit, link, words_of
+from tests.web.site import (
+    HOSTILE,
+    PAGES,
+    POSTMASTER,
+    POSTMASTERS_PAGES,
+    Visit,
+    address_of,
+    link,
+    words_of,
+)
 
 
 @pytest.fixture
@@ -39,12 +50,47 @@ def stop(settings, account):
 
 @pytest.mark.parametrize(
     ("ending", "step", "code"),
-    [("", "train --rebuild", 2), (".site", "set the rules", 0), (".history", "Move it away", 2)],
+    [
+        ("", "train --rebuild", 2),
+        (".site", "set the rules", 0),
+        (".history", "Move it away", 2),
+        (".moves", "Move it away", 0),
+    ],
 )
 def test_a_damaged_store(both, settings, ending, step, code):
     file = Path(settings.model + ending)
     [warning] = both(settings, lambda: file.write_bytes(b"noise" * 1000), code)
     assert str(file) in warning and step in warning
+
+
+@pytest.mark.parametrize("ending", ["", ".site", ".history", ".moves", ".keys"])
+def test_every_page_that_a_damaged_store_breaks_names_the_next_step(settings, visit, log, ending):
+    ann, postmaster, door = visit(ANN), visit(POSTMASTER), link(settings, POSTMASTER)
+    paths = [*PAGES, *POSTMASTERS_PAGES, address_of(settings, "Prize"), door[door.index("/sign") :]]
+    Path(settings.model + ending).write_bytes(b"noise" * 1000)
+    [warning] = check_up(settings, 0)[0].store_warnings
+    # Without the keys, nobody is known to be the postmaster.
+    for visitor, is_told in (ann, False), (postmaster, ending != ".keys"):
+        answers = [visitor.get(path) for path in paths]
+        broken = [words_of(each) for each in answers if each.status_code == 500]
+        assert broken
+        for page in broken:
+            assert (warning.replace("`", "") if is_told else "spamnb report") in page
+            assert (settings.model in page) == is_told
+    log.clear()
+
+
+def test_a_stopped_mover(both, settings):
+    moves = Moves(settings)
+    moves.beat(DOVECOT, running=False)
+    assert both(settings) == []
+    [warning] = check_up(replace(settings, pull_back=True), 0)[0].warnings
+    assert warning.startswith("No mail is released or pulled back: the mover is not running")
+    moves.request(next(History(settings).search(Query(subject="Prize"))), "inbox")
+    [warning] = both(settings)
+    assert warning.startswith("1 message waits to be moved") and "spamnb-move" in warning
+    moves.beat(DOVECOT, running=True)
+    assert both(settings) == []
 
 
 def test_a_stopped_relay(both, settings):

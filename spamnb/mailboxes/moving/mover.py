@@ -10,7 +10,6 @@ from typing import Any
 
 from spamnb.errors import SpamnbError, TemporaryError
 from spamnb.history.moves import (
-    LONGEST_WAIT,
     MOVED,
     SECONDS_BETWEEN_BEATS,
     THERE,
@@ -30,6 +29,8 @@ SECONDS_BETWEEN_PULLS = 10
 SHORTEST_RETRY, LONGEST_RETRY = 3, 300
 # Then it looks for new requests, so that no correction waits behind a wave.
 SECONDS_PER_ROUND = 2
+# Somebody waits for a correction, and what is put back may be good mail.
+_LATER = {"put-back": 1, "pull-back": 2}
 
 
 class Mover:
@@ -110,13 +111,13 @@ class Mover:
         self._follow()
         open_ones = (move for move in self._mine() if not move.result)
         due = (one for one in open_ones if time.monotonic() >= self._due.get(_attempt_of(one), 0))
-        return sorted(due, key=lambda move: (move.cause == "pull-back", move.asked))
+        return sorted(due, key=lambda move: (_LATER.get(move.cause, 0), move.asked))
 
     def _attempt(self, move: Move) -> None:
         waited = time.time() - move.asked
         self._due.pop(_attempt_of(move), None)
         try:
-            result = "expired" if waited > LONGEST_WAIT else self._result_of(move)
+            result = "expired" if move.has_expired else self._result_of(move)
         except TemporaryError as error:
             pause = min(max(waited / 4, SHORTEST_RETRY), LONGEST_RETRY)
             self._due[_attempt_of(move)] = time.monotonic() + pause
