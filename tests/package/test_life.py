@@ -239,14 +239,14 @@ def test_an_upgrade_backs_up_renews_and_restarts_under_a_stream_of_mail(host):
     host.run("systemctl disable --now spamnb-watch && rm /etc/systemd/system/spamnb-watch.service")
     host.append("/etc/systemd/system/spamnb-web.service", "# ours\n")
     host.run("systemctl daemon-reload && systemctl disable --now spamnb-web")
-    pids, postfix = host.pids(), host.run("cat /etc/postfix/*.cf")
+    pids, postfix, taught = host.pids(), host.run("cat /etc/postfix/*.cf"), lessons(host)
 
     with host.stream_of_mail() as copies:
         printed = host.apt(f"--reinstall {INSTALL}")
     assert_judged(copies)
     [backup] = backups(host)
     assert backup in printed
-    assert lessons(host, backup) == lessons(host)
+    assert lessons(host, backup) == taught
     assert {name: host.path(name).read_text() for name in renewed} == renewed
     assert "spamnb-web.service was not renewed" in printed
     assert {*pids.items()} & {*host.pids().items()} == {("spamnb-web.service", "0")}
