@@ -112,9 +112,10 @@ HACKED = (
     "lambda _, now: Tally({}, now, 100, True))"
 )
 DIGESTS = f"{STORE}; from spamnb.history.digests import *; Digests(S)"
+# The others have tag-only by then, and get no digest.
 UNSENT = (
     """py 'import glob, smtplib; smtplib.SMTP("127.0.0.1").sendmail("a@example.org", """
-    """"alice@example.net", open(glob.glob("/tmp/spam/cur/*")[0], "rb").read())' && """
+    """"carol@example.net", open(glob.glob("/tmp/spam/cur/*")[0], "rb").read())' && """
     "for _ in $(seq 30); do spamnb digest --mail-server 127.0.0.1:9 || break; done"
 )
 
