@@ -110,11 +110,14 @@ class Bursts:
     def hold_slips(self, edit: Edit, model: Model) -> bool:
         """Hold what needs it, and say whether a check did so. `model` is from before the edit."""
         groups: dict[tuple[bool, str, Label], list[Lesson]] = {}
+        # A slip may take so much of a class that the model is no longer ready.
+        begun = {(False, each.account, each.label) for each in self._bursts if each.deliberate}
         for lesson in map(edit.after.__getitem__, sorted(edit.fresh)):
             # What spamnb's own verdict put in a folder is nobody's slip, and each fit checks it.
-            if lesson.account != NO_ACCOUNT and lesson.basis != "judged" and model.ready:
+            if lesson.account != NO_ACCOUNT and lesson.basis != "judged":
                 group = not lesson.deliberate, lesson.account, lesson.label
-                groups.setdefault(group, []).append(lesson)
+                if model.ready or (group in begun and is_move(lesson)):
+                    groups.setdefault(group, []).append(lesson)
         # Deliberate lessons go first, since their hold extends to the mail that lies beside them.
         slipped = [self._follow(groups[group], edit, model) for group in sorted(groups)]
         if edit.fresh:

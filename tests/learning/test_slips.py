@@ -295,3 +295,13 @@ def test_a_correction_does_not_end_the_hold_on_mail_that_lies_in_the_folder(site
     site.file(mail("ham", 1000, 1050), "spam", "ann")
     site.teach(new_kind(1)[0], "spam", "ann")
     assert site.file(mail("ham", 1050, 1051), "spam", "ann").holds == [Hold("ann", "spam", 51)]
+
+
+@pytest.mark.parametrize("label", OTHER)
+def test_a_slip_that_empties_a_small_sites_class_one_by_one_is_held(tmp_path, label):
+    site = Site(tmp_path / "model.db")
+    for each in OTHER:
+        site.file(mail(each, 0, 45), each, "ann")
+    holds = move(site, mail(OTHER[label], 0, 45), label, "ann", singly=True)
+    assert holds == [Hold("ann", label, 45)]
+    assert site.model().ready
