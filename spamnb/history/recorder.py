@@ -85,7 +85,7 @@ def row_of(event: Event, settings: Settings, judge: Judge | None) -> Row:
         _kept(sender.message_id),
         _queue_ids(event, head),
         _kept(sender.address),
-        _kept(sender.name),
+        _kept(_unbracketed(sender.name)),
         _kept(shown_field(head, b"subject", charset)),
         envelope.sender and _kept(envelope.sender),
         envelope.client,
@@ -142,6 +142,11 @@ def _refusal(event: Event, settings: Settings) -> tuple[str, str]:
 def _kept(text: str) -> str:
     """Without the lone surrogates that bad bytes leave, which no URL and few JSON readers take."""
     return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
+def _unbracketed(name: str) -> str:
+    """RFC 5322 3.4: old programs give the name in a comment."""
+    return name[1:-1] if name.startswith("(") and name.endswith(")") else name
 
 
 def _lesson(evidence: Evidence | None) -> Lesson | None:

@@ -138,3 +138,8 @@ def test_erasing_a_person_leaves_others_their_mail(settings):
     if "://" not in settings.model:
         stored = b"".join(map(Path.read_bytes, Path(settings.model).parent.iterdir())).lower()
         assert b"ann@" not in stored and b"ann+" not in stored and BO.encode() in stored
+
+
+def test_a_name_in_a_comment_is_shown_without_its_brackets(settings):
+    message = b"From: tim@example.org (Tim Peters)\r\nSubject: Sets\r\n\r\nHello\r\n"
+    assert record(settings, (message, ANN))[0].author_name == "Tim Peters"
