@@ -17,13 +17,21 @@ OFFLINE = (
     # No name is looked up. Those under .test lead to loopback.
     "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
+# Each window's address bar costs a second of CPU. The switch replaces Playwright's own, so this
+# repeats those of its features that look for other hosts or change how a page loads.
+LEAN = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,"
+    "MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,AimEnabled,"
+    "LensOverlay,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding,RenderDocument,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose"
+)
 
 
 @contextmanager
 def chromium():
     program = need_program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=program, args=[*OFFLINE, LEAN])
 
 
 @contextmanager
