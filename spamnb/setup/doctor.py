@@ -79,7 +79,7 @@ def _findings(
         yield from (finding for finding in relayed if finding.detail not in named)
     yield from _resolver(settings, path)
     yield from _dns_lists(settings, path)
-    yield from hooks.postfix_hooks(settings, listeners, setup)
+    yield from hooks.postfix_hooks(settings, listeners, record, setup)
     yield from hooks.dovecot_hooks(settings, record, setup, can_teach=bool(report))
     yield from office.examine(settings, trial=bool(record and record.trial))
     if report:

@@ -37,7 +37,9 @@ def _cannot_look(name: str, program: str) -> Finding | None:
     return None
 
 
-def postfix_hooks(settings: Settings, listeners: list[Address], setup: Setup) -> Iterator[Finding]:
+def postfix_hooks(
+    settings: Settings, listeners: list[Address], record: Record | None, setup: Setup
+) -> Iterator[Finding]:
     if finding := _cannot_look("Postfix", "postconf"):
         yield finding
         return
@@ -52,6 +54,9 @@ def postfix_hooks(settings: Settings, listeners: list[Address], setup: Setup) ->
     yield _port_25(site, listeners, setup)
     if settings.per_mailbox:
         yield _delivery(site, listeners, setup)
+    elif record and setup.would_judge_per_mailbox:
+        detail = "the readers of a message share one verdict, until setup is run again"
+        yield warning("Postfix", detail, setup.or_else(SETUP))
     for service in site.submission:
         if not _route(site, service, listeners):
             detail = f"spamnb does not see what users send by {service.name}, and may flag replies"
@@ -194,9 +199,27 @@ def _junk(site: Dovecot, settings: Settings, setup: Setup) -> Finding:
     for values in (site.lmtp, site.lda):
         if "sieve" in values.words("mail_plugins"):
             for script in _scripts(values):
-                if header.search(system.read_text(script) or ""):
-                    return ok("Dovecot", f"{script} files spam")
+                if not header.search(system.read_text(script) or ""):
+                    continue
+                # Where the site runs a script of its own is its choice.
+                if script == site.folder / sieve.JUNK_SCRIPT and _runs_last(values, script):
+                    detail = f"{script} runs after users' own rules, which may redirect spam"
+                    return warning("Dovecot", detail, _install_junk(site, settings, setup))
+                return ok("Dovecot", f"{script} files spam")
     detail = f"no Sieve script files mail by {settings.header_prefix}-Flag, so spam stays in view"
+    return failed("Dovecot", detail, _install_junk(site, settings, setup))
+
+
+def _runs_last(values: Values, script: Path) -> bool:
+    """2.3 says so in the name of the setting, and 2.4 in the type of its section."""
+    return {True} == {
+        key[-1].startswith("sieve_after") or values.get((*key[:-1], "type")) == "after"
+        for key, value in values.items()
+        if value == str(script)
+    }
+
+
+def _install_junk(site: Dovecot, settings: Settings, setup: Setup) -> str:
     script, name = site.folder / sieve.JUNK_SCRIPT, "95-spamnb-junk.conf"
     slot = {"sieve_before ": f"{sieve.free_slot(site)} "}
     by_hand = (
@@ -204,7 +227,7 @@ def _junk(site: Dovecot, settings: Settings, setup: Setup) -> Finding:
         mends.copy(f"dovecot/{site.version}/{name}", site.config.parent / "conf.d" / name, slot),
         f"sievec -c {site.config} {script} && doveadm reload",
     )
-    return failed("Dovecot", detail, setup.or_else(" && ".join(by_hand), "junk"))
+    return setup.or_else(" && ".join(by_hand), "junk")
 
 
 def _learning(site: Dovecot, record: Record | None, setup: Setup) -> Iterator[Finding]:

@@ -49,6 +49,10 @@ class Setup:
         except SpamnbError as refusal:
             return refusal
 
+    @property
+    def would_judge_per_mailbox(self) -> bool:
+        return isinstance(self._plan, SetupPlan) and self._plan.per_mailbox
+
     def or_else(self, by_hand: str, part: str = "") -> str:
         """Setup keeps an edited file, so one with `part` in its name must make way first."""
         if isinstance(self._plan, SpamnbError):

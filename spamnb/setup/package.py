@@ -54,6 +54,8 @@ def configure() -> None:
         except SpamnbError as error:
             say(f"The files that setup wrote were not renewed: {error}")
             say("Once that is mended, run: spamnb setup")
+    else:
+        say("The files that you copied by hand were not renewed. To check them, run: spamnb doctor")
     if system.has_systemd():
         system.run("systemctl", "try-restart", *_services())
         postfix.flush()
@@ -78,7 +80,7 @@ def _renew(record: Record) -> None:
     for path in filter(record.is_edited, units.installed()):
         say(f"{path} was not renewed, because you have edited it.")
     if renewed != plan.changes:
-        say("setup would change more than its own files. To see what, run: spamnb setup")
+        say("Your own files were not changed. To finish the upgrade, run: spamnb setup")
 
 
 def remove() -> None:

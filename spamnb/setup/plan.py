@@ -99,6 +99,8 @@ class SetupPlan:
     """Whether undoing ends in the installation by hand that setup took over."""
     kept: list[Path] = field(default_factory=list)
     """Our files that stay as the site has edited them."""
+    per_mailbox: bool = False
+    """Whether Postfix is to deliver through spamnb."""
 
     @property
     def is_empty(self) -> bool:
@@ -161,6 +163,7 @@ def plan_setup(
         notes=[*_notes(postfix, settings, other, trial), *way.notes, *notes],
         handover=hand.handover(file, shared),
         kept=kept,
+        per_mailbox=bool(way.deliveries),
     )
     originals = edited(site.without_spamnb() | postfix.without_spamnb())
     originals |= {path: present} if (present := file_at(path)) else {}

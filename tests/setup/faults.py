@@ -224,6 +224,11 @@ ROUNDS = {
         Case("learning", "too old", f"{OLD_HOOK} && postconf -PX spamnb/unix/smtp_helo_name",
              by_setup=True),
     ],
+    "upgraded, and setup not run again": [
+        Case("Dovecot", "after users' own rules",
+             "sed -i 's/type = before/type = after/' $D/spamnb/95-spamnb-junk.conf", by_setup=True),
+        Case("Postfix", "share one verdict", "sed -i /^per_mailbox/d $C", by_setup=True),
+    ],
     "setup's lines are gone": [
         Case("learning", "does not run the hook", "rm $D/spamnb/95-spamnb-learn.conf",
              by_setup=True),

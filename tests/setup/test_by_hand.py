@@ -92,8 +92,11 @@ def test_a_route_is_taken_over_with_its_waiting_mail_and_given_back(booted, vers
         waiting.append(spam)
         wait_for(lambda: '"deferred"' in host.run("postqueue -j"))
     serve(host, route)
+    too_late = "runs after users' own rules"
+    assert (too_late in host.run("spamnb doctor", code=None)) == (version == "0.2.0")
 
     printed = host.run("spamnb setup --yes")
+    assert too_late not in printed
     assert "Take over the installation" in printed
     assert "stays as it is" not in printed and "queued anew" not in printed
     assert re.findall(r"FAILED +(\w+)", printed) == ["mover"]
