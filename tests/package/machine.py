@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import smtplib
 import subprocess
@@ -14,11 +15,13 @@ import psutil
 import pytest
 
 from rig.daemon import read_maildir
+from rig.manual import printed_commands
 from rig.support import make_message, need_program, wait_for
 from tests.deploy.postfix import DOMAIN
 from tests.setup.host import ENVIRONMENT, Host
 
 RELEASE_OF = {"12": "bookworm", "13": "trixie"}
+WALKTHROUGH = printed_commands("docs/walkthrough.md")
 # systemd-nspawn ends with 133 for a reboot. The layer, and so the disk, outlasts that.
 BOOT = """
 set -e
@@ -46,6 +49,7 @@ class Machine(Host):
         need_program("systemd-nspawn")
         super().__init__(RELEASE_OF[re.search(r"\+deb(\d+)", package.name)[1]], None)
         self._package, self._init, self._numbers = package, None, iter(range(1000, 100_000))
+        self.followed = set()
 
     def _start(self):
         command = ["unshare", "--mount", "sh", "-c", BOOT, self._base, self._folder]
@@ -93,6 +97,13 @@ class Machine(Host):
 
     def apt(self, words, code=0):
         return self.run(f"cd /root && DEBIAN_FRONTEND=noninteractive apt-get -y {words}", code)
+
+    def follow(self, words, keys=""):
+        """Type the walkthrough's shortest command with these words in a terminal, and then keys."""
+        command = min((each for each in WALKTHROUGH if words in each), key=len)
+        self.followed.add(command)
+        terminal = f"timeout 300 script -qec {shlex.quote(command)} /dev/null"
+        return self.run(f"cd /root && {terminal}", stdin=keys).replace("\r", "")
 
     def units(self):
         """All that setup has installed."""

@@ -14,7 +14,7 @@ import pytest
 from rig.support import ROOT, wait_for
 from spamnb.cli.main import COMMANDS
 from tests.deploy.postfix import DOMAIN
-from tests.package.machine import Machine, built_package
+from tests.package.machine import WALKTHROUGH, Machine, built_package
 from tests.setup.host import build_wheel
 
 RELEASE_0_2_0 = "632a996"
@@ -27,8 +27,14 @@ MAY_ALSO = {"spamnb-watch.service": {"read mail", "read a home"}}
 # It starts as root, for doveadm, and mailboxes may lie anywhere but in /etc and /usr.
 MAY_ALSO["spamnb-move.service"] = {
     *("be root", "read mail", "change mail", "read a home", "write in a home", "write in /var"),
-    *("read the accounts' passwords", "read Dovecot's passwords"),
-    *("see the host's /tmp", "write code in memory"),
+    *("read Dovecot's passwords", "write code in memory"),
+}
+NOT_FOLLOWED = {
+    "apt install build-essential debhelper python3-dev python3-venv": ".ci/run installs them",
+    "make deb": ".ci/run has built this package with it",
+    "/opt/spamnb/bin/pip install '.[verify,web]'": "it needs PyPI, and this host has no network",
+    "ssh -L 9626:127.0.0.1:9626 SERVER": "it is typed on another computer",
+    "spamnb user set": "it is only named",
 }
 FAILING_POSTFIX = """\
 #!/bin/sh
@@ -94,7 +100,7 @@ def test_it_needs_only_python_and_the_libraries_of_every_debian():
 
 
 def test_it_installs_without_a_network_and_changes_no_mail_flow(host):
-    assert "run: spamnb setup" in host.apt(INSTALL)
+    assert "run: spamnb setup" in host.follow("apt install ./", "y\n")
     assert mail_servers_files(host) == host.untouched
     assert host.units() == []
     assert not host.filters()
@@ -142,7 +148,11 @@ def test_setup_starts_all_and_mail_is_filtered_and_learned(host):
     )
     assert {"spamnb.service", "spamnb-watch.service", "spamnb-web.service"} <= set(host.daemons())
     assert_healthy(host)
+    assert "No check failed" in host.follow("spamnb doctor")
+    assert re.search(r"Verdict: +spam\n(.*\n)+Reasons: +words", host.follow("spamnb history"))
     host.move("alice", "Junk", "INBOX")
+    assert f"alice@{DOMAIN}" in host.follow("spamnb lessons")
+    assert "1  Good mail that was flagged" in host.follow("spamnb report")
     taught = host.json(f"spamnb lessons list --account alice@{DOMAIN}")
     assert [each["label"] for each in taught if each["deliberate"]] == ["ham"]
     # No hook sees this one, so the watcher must get at it from within its sandbox.
@@ -150,7 +160,7 @@ def test_setup_starts_all_and_mail_is_filtered_and_learned(host):
     wait_for(lambda: lessons(host)[f"carol@{DOMAIN}"]["spam"] == 41, 90)
     browser = "r.build_opener(r.HTTPCookieProcessor)"
     get = f"import sys, urllib.request as r; print({browser}.open(sys.argv[1]).read())"
-    link = re.search(r"http://127\.0\.0\.1\S+", host.run("spamnb web link"))[0]
+    link = re.search(r"http://127\.0\.0\.1\S+", host.follow("spamnb web link"))[0]
     assert f"alice@{DOMAIN}" in host.run(f"python3 -c '{get}' '{link}'")
 
 
@@ -176,12 +186,14 @@ def test_each_timer_is_set_and_each_unit_has_run_without_a_failure(host):
 def test_each_sandbox_allows_what_its_service_needs_and_no_more(host):
     shutil.copy(Path(__file__).with_name("probe.py"), host.path("/usr"))
     # Open to all, so that only a sandbox stands in the way.
-    host.run(
-        "for top in etc home tmp usr var; do mkdir -m 777 /$top/open; echo >/$top/open/file; done"
-    )
+    for top in ("etc", "home", "root", "tmp", "usr", "var", "var/spool/cron"):
+        host.run(f"mkdir -pm 777 /{top}/open && echo >/{top}/open/file")
+    # These are root's alone on a real server.
+    for top in ("etc/ssh", "var/backups"):
+        host.run(f"mkdir -pm 700 /{top}/open && echo >/{top}/open/file")
     mail = host.run(f"find /var/vmail/{DOMAIN}/carol/Maildir/cur -type f").split()[0]
     everything = set(host.run(f"{PYTHON} /usr/probe.py {mail}").splitlines())
-    assert len(everything) == 16
+    assert len(everything) == 21
     services, able = [unit for unit in host.units() if unit.endswith(".service")], {}
     for unit in services:
         text = host.path(f"/etc/systemd/system/{unit}").read_text()
@@ -225,7 +237,9 @@ def test_after_a_reboot_the_filter_is_ready_before_postfix(host):
 
 
 def test_an_upgrade_backs_up_renews_and_restarts_under_a_stream_of_mail(host):
-    # As if an earlier release had written other units and scripts, and no spamnb-watch.
+    # As if an earlier release had another route, other units and scripts, and no spamnb-watch.
+    host.run(f"sed -i 's/^per_mailbox.*/per_mailbox = false/' {CONFIG} && spamnb setup --yes")
+    host.run(f"sed -i /^per_mailbox/d {CONFIG}")
     record = json.loads(host.path("/etc/spamnb/setup.json").read_text())
     renewed = {
         name: host.path(name).read_text() for name in (FILTER, "/etc/dovecot/spamnb/junk.sieve")
@@ -253,6 +267,9 @@ def test_an_upgrade_backs_up_renews_and_restarts_under_a_stream_of_mail(host):
     assert host.run("cat /etc/postfix/*.cf") == postfix
     host.run("systemctl enable --now spamnb-web")
     assert_healthy(host)
+    assert "To finish the upgrade, run: spamnb setup" in printed
+    assert "share one verdict" in host.run("spamnb doctor")
+    assert "each mailbox gets its own verdict" in host.follow("spamnb setup", "\ny\n")
     assert "nothing to change" in host.run("spamnb setup")
 
 
@@ -279,7 +296,7 @@ def test_removal_strands_no_mail_and_reinstalling_brings_the_site_back(host):
     wait_for(lambda: "deferred" in host.run("postqueue -j"))
 
     with host.stream_of_mail(started=False):
-        host.apt("remove spamnb")
+        host.follow("apt remove", "y\n")
         assert host.delivered(queued)[0] == "INBOX"
     assert mail_servers_files(host) == host.untouched
     assert host.units() == []
@@ -299,7 +316,7 @@ def test_a_purge_deletes_the_data_and_no_mail(host):
     host.run("mkdir -p /var/lib/spamnb/Maildir/new && echo >/var/lib/spamnb/Maildir/new/1")
     mail = host.run("find /var/vmail -name '*.mx*' -o -name '*:2,*' | wc -l")
     with host.stream_of_mail():
-        host.apt("purge spamnb")
+        host.follow("apt purge", "y\n")
     assert int(host.run("find /var/vmail -name '*.mx*' -o -name '*:2,*' | wc -l")) > int(mail)
     left = host.run("find /etc /var/lib /var/backups -path '*spamnb*' ! -type d")
     assert left == "/var/lib/spamnb/Maildir/new/1\n"
@@ -311,8 +328,10 @@ def test_the_package_takes_over_from_0_2_0_as_pip_installed_it(host, tmp_path):
     source = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE_0_2_0])
     subprocess.run(["tar", "-xC", tmp_path], input=source, check=True)
     shutil.copy(build_wheel(tmp_path / "copy", tmp_path), host.path("/root"))
+    host.follow("-m venv")
     host.run("/opt/spamnb/bin/pip install --no-index --no-deps /root/spamnb-0.2.0*.whl")
-    host.run("ln -s /opt/spamnb/bin/spamnb /usr/local/bin/ && spamnb setup --yes")
+    host.follow("ln -s")
+    host.run("spamnb setup --yes")
     host.run("spamnb rule block pest@example.com")
     assert host.filters()
     pids = host.pids()
@@ -341,7 +360,18 @@ def test_the_package_takes_over_from_0_2_0_as_pip_installed_it(host, tmp_path):
     assert "pest@example.com" in host.run("spamnb rule list")
 
 
+def test_undo_gives_the_mail_servers_their_files_back(host):
+    host.follow("spamnb setup --undo", "y\n")
+    assert mail_servers_files(host) == host.untouched
+    assert not host.filters()
+
+
+def test_each_command_of_the_walkthrough_was_followed_or_has_a_reason(host):
+    assert WALKTHROUGH - host.followed == set(NOT_FOLLOWED)
+
+
 def test_it_can_be_removed_after_postfix_and_dovecot(host):
+    host.run("spamnb setup --yes")
     host.apt("remove postfix dovecot-core")
     host.apt("remove spamnb")
     assert host.run("grep -rl spamnb /etc/postfix /etc/dovecot /etc/systemd", code=1) == ""
