@@ -163,7 +163,7 @@ def _put(path: Path, file: File | None) -> None:
     put(path, file)
     if path.suffix == ".sieve":
         put(path.with_suffix(".svbin"), None)
-    if file is None and path.parent.name == "spamnb":
+    if file is None and path.parent.name in ("spamnb", units.CRON.parent.name):
         with suppress(OSError):
             path.parent.rmdir()
 

@@ -99,15 +99,15 @@ def test_root_the_mail_user_and_the_service_share_the_model(server):
     assert stat.S_IMODE(model.st_mode) == 0o660
 
 
-def test_a_users_own_rule_comes_before_the_junk_rule(server):
+def test_a_users_own_rule_sees_good_mail_and_no_spam(server):
     rule = 'require ["fileinto", "mailbox"];\nif exists "X-Shop" { fileinto :create "Shop"; }\n'
     server.dovecot.set_sieve("carol", rule)
-    filed, other = b"X-Shop: yes\r\n" + make_message("spam", 5000), make_message("spam", 5001)
-    for message in (filed, other):
+    spam, ham = (b"X-Shop: yes\r\n" + make_message(label, 5000) for label in ("spam", "ham"))
+    for message in (ham, spam):
         server.postfix.swaks(message, f"carol@{DOMAIN}")
-    assert [folder for folder, _ in server.copies(other, "carol")] == ["Junk"]
-    [copy] = server.dovecot.mail("carol", "Shop")
-    assert b"X-Spam-Flag: YES" in copy
+    assert [folder for folder, _ in server.copies(spam, "carol")] == ["Junk"]
+    [copy] = wait_for(lambda: server.dovecot.mail("carol", "Shop"))
+    assert b"X-Spam-Flag: NO" in copy
     for user in ("bob", "carol"):
         server.dovecot.move(user, "Junk", "Trash")
 

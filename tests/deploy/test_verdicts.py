@@ -88,12 +88,13 @@ def test_several_recipients_get_their_own_or_the_most_lenient(server, route, lab
 
 
 def test_what_a_user_sends_is_not_flagged_and_the_answers_get_credit(server):
-    sent = mail("spam", BOB)
-    server.send_as("bob", sent, ["friend@example.com", ALICE])
-    for user in ("outside", "alice"):
-        [(folder, copy)] = server.copies(sent, user)
-        assert (folder != "Junk", b"X-Spam-Flag: YES" in copy) == (True, False)
-        assert copy.endswith(sent)
+    spam, sent = mail("spam", BOB), mail("ham", BOB)
+    for message, friend in (spam, "deputy@example.com"), (sent, "friend@example.com"):
+        server.send_as("bob", message, [friend, ALICE])
+        for user in ("outside", "alice"):
+            [(folder, copy)] = server.copies(message, user)
+            assert (folder != "Junk", b"X-Spam" in copy) == (True, False)
+            assert copy.endswith(message)
     # A worker saves what it saw when it stops, and reads all when it starts.
     server.site.stop()
     server.site.start()

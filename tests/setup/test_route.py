@@ -168,7 +168,8 @@ def test_a_system_account_is_one_person_under_each_local_domain(host):
     spam = fresh("ham", "known@example.org")
     host.send(spam, f"team@{DOMAIN}")
     assert [host.delivered(spam, user)[0] for user in ("alice", "bob")] == ["INBOX", "Junk"]
-    wait_for(lambda: [each["via"] for each in host.json("spamnb history --user bob")] == ["lmtp"])
+    history = "2>/dev/null spamnb history --user bob"
+    wait_for(lambda: [each["via"] for each in host.json(history)] == ["lmtp"])
 
 
 @contextmanager

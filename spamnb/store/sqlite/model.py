@@ -8,8 +8,9 @@ import os
 import sqlite3
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
+from weakref import WeakSet
 
 from spamnb.store.lesson import Lesson
 from spamnb.store.migrate import MODEL, columns_of, with_upgrade
@@ -67,15 +68,16 @@ class SqliteModel:
 
     @contextmanager
     def reading(self) -> Iterator["_Transaction"]:
-        with self.file.reading() as database:
-            yield _Transaction(self.file, database)
+        with self.file.reading() as database, closing(_Transaction(self.file, database)) as view:
+            yield view
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator["_Transaction"]:
         with self.file.locked(create=create) as database:
             if not format_of(database):
                 self.file.migrate(database)
-            yield _Transaction(self.file, database)
+            with closing(_Transaction(self.file, database)) as transaction:
+                yield transaction
 
 
 class _Transaction:
@@ -84,6 +86,16 @@ class _Transaction:
         self.format = format_of(database)
         columns = (_AS_READ.get(name, name) for name in columns_of(self.format))
         self._select = f"SELECT {', '.join(columns)} FROM lessons"
+        self._cursors: WeakSet[sqlite3.Cursor] = WeakSet()
+
+    def close(self) -> None:
+        """A cursor that an error has left unfinished would keep the file locked."""
+        for cursor in self._cursors:
+            cursor.close()
+
+    def _rows(self, condition: str = "", *values: bytes) -> sqlite3.Cursor:
+        self._cursors.add(cursor := self._database.execute(self._select + condition, values))
+        return cursor
 
     def sections(self, names: Sequence[str] | None = None) -> dict[str, bytes]:
         query = "SELECT name, CAST(data AS BLOB) FROM sections"
@@ -92,12 +104,11 @@ class _Transaction:
         return dict(self._database.execute(query, names or ()))
 
     def lessons(self, *, skip_damaged: bool = False) -> Iterator[Lesson]:
-        return _lessons(self._database.execute(self._select), skip_damaged)
+        return _lessons(self._rows(), skip_damaged)
 
     def lessons_about(self, fingerprints: Collection[bytes]) -> Iterator[Lesson]:
         for fingerprint in fingerprints:
-            rows = self._database.execute(f"{self._select} WHERE identity = ?", [fingerprint])
-            yield from _lessons(rows, skip_damaged=False)
+            yield from _lessons(self._rows(" WHERE identity = ?", fingerprint), skip_damaged=False)
 
     def checkpoints(self) -> dict[str, bytes]:
         return dict(self._database.execute("SELECT account, CAST(data AS BLOB) FROM bookmarks"))
