@@ -192,9 +192,8 @@ def _permissions(model: Path) -> Finding:
     for path in paths:
         if path.exists() and path.stat().st_mode & (stat.S_IWOTH | stat.S_ISVTX) == stat.S_IWOTH:
             return failed("permissions", f"every account on this host can write {path}", mend)
-    if all(path.stat().st_mode & stat.S_IXOTH for path in model.resolve().parents) and (
-        public := [path for path in files if path.exists() and path.stat().st_mode & stat.S_IROTH]
-    ):
+    public = [path for path in files if path.exists() and path.stat().st_mode & stat.S_IROTH]
+    if public and all(path.stat().st_mode & stat.S_IXOTH for path in model.resolve().parents):
         detail = f"every account can read {public[0]}; give those that need it the file's group"
         return warning("permissions", detail, f"chmod o-r {' '.join(map(_quoted, public))}")
     return ok("permissions", f"{who} can write the model")
