@@ -17,6 +17,7 @@ import pytest
 from rig.daemon import read_maildir
 from rig.manual import printed_commands
 from rig.support import make_message, need_program, wait_for
+from spamnb.scoring.scorer import GTUBE
 from tests.deploy.postfix import DOMAIN
 from tests.setup.host import ENVIRONMENT, Host
 
@@ -126,9 +127,10 @@ class Machine(Host):
         number = next(self._numbers)
         return make_message(label, number).replace(b"From: sender", b"From: s%d-" % number)
 
-    def filters(self):
+    def filters(self, gtube=True):
         """Whether a spam is flagged and filed in Junk. A good message must arrive in any case."""
-        ham, spam = self.message("ham"), self.message("spam")
+        # Once the tests have rescued spam as good mail, its words no longer settle the verdict.
+        ham, spam = self.message("ham"), self.message("spam") + (GTUBE.upper() + b"\r\n") * gtube
         self.send(ham)
         self.send(spam)
         assert self.delivered(ham)[0] == "INBOX"

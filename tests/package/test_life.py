@@ -67,12 +67,12 @@ def mail_servers_files(host):
     return {name: files[name] for name in files if name.startswith(("postfix", "dovecot"))}
 
 
-def assert_healthy(host):
+def assert_healthy(host, gtube=True):
     wait_for(lambda: "No check failed" in host.run("spamnb doctor", code=None), 90)
     timers = [unit for unit in host.units() if unit.endswith(".timer")]
     for unit in (*host.daemons(), *timers):
         assert (unit, host.show(unit, "ActiveState")) == (unit, "active")
-    assert host.filters()
+    assert host.filters(gtube)
 
 
 def assert_judged(copies):
@@ -147,7 +147,7 @@ def test_setup_starts_all_and_mail_is_filtered_and_learned(host):
         "spamnb setup --yes --domain example.net --domain b.example"
     )
     assert {"spamnb.service", "spamnb-watch.service", "spamnb-web.service"} <= set(host.daemons())
-    assert_healthy(host)
+    assert_healthy(host, gtube=False)
     assert "No check failed" in host.follow("spamnb doctor")
     assert re.search(r"Verdict: +spam\n(.*\n)+Reasons: +words", host.follow("spamnb history"))
     host.move("alice", "Junk", "INBOX")

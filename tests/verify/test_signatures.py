@@ -131,7 +131,9 @@ def test_no_shape_of_body_hides_a_forgery(check, signer, padding):
 def test_a_long_run_of_spaces_in_honest_mail_passes(check, signer):
     signed = signer.sign(mail(), "bank.example", canonicalize=(b"relaxed", b"relaxed"))
     spaces = b" " * 200_000
-    assert check(signed.replace(b" at ", spaces + b"at ").replace(b" Lu", spaces + b"Lu")) == PASSES
+    # The signature's own lines may start with "Lu" too.
+    spaced = signed.replace(b" at ", spaces + b"at ").replace(b": Lunch", b":" + spaces + b"Lunch")
+    assert check(spaced) == PASSES
 
 
 @pytest.mark.parametrize(
