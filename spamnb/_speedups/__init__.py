@@ -2,7 +2,7 @@
 
 The Python function says what is right, and runs where the installer had no compiler. The one of
 the same name in `_loops.pyx` gives the same result sooner. They only read mail: none makes any of
-the bytes that are passed on.
+the bytes that are passed on. Compiling whole modules, with mypyc or Cython, gains under a fifth.
 """
 
 from collections.abc import Callable

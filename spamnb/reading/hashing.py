@@ -1,7 +1,8 @@
 """The 32-bit hashes by which a model knows tokens. They are part of the stored format.
 
 A hash is the token's bytes as a polynomial, since numpy can work that out for all of a message's
-tokens at once. It need not resist attack: a sender can simply use the word itself.
+tokens at once. It need not resist attack: a sender can simply use the word itself. Without a
+compiler, plain Python spares one message the import of numpy, and numpy takes over for many.
 """
 
 from array import array
