@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from hypothesis import settings
 
+from rig.redis_server import RedisServer
 from rig.support import SHARED, SPAMNB
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -72,3 +73,12 @@ def corpus(tmp_path_factory):
         return root / name
 
     return unpack
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def location(request, tmp_path):
+    if request.param == "sqlite":
+        yield str(tmp_path / "model.db")
+    else:
+        with RedisServer() as server:
+            yield server.url

@@ -43,8 +43,7 @@ class Sent(NamedTuple):
 
 def is_spammy(evidence: Evidence, settings: Settings) -> bool:
     """Whether a user's own message would be flagged from outside. Then it teaches nothing."""
-    is_test = evidence.gtube and not evidence.quotes_gtube
-    return not evidence.fault and (is_test or evidence.score >= settings.spam_score)
+    return not evidence.fault and (evidence.is_test or evidence.score >= settings.spam_score)
 
 
 def sent_mail(message: bytes, account: str, settings: Settings) -> Sent | None:

@@ -1,7 +1,7 @@
 """What counts towards `outgoing_limit`: which of a user's mail is spam, and who is a stranger.
 
-Nothing that the sender is free to write excuses a message. Only `SentSpam` does I/O, once the
-starter is loaded.
+No header excuses a message, but links that lead only to the site and its profiles do. Only
+`SentSpam` does I/O, once the starter is loaded.
 """
 
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def counts_as_spam(
     message: bytes, evidence: Evidence, envelope: Envelope, settings: Settings
 ) -> bool:
     """A site's model flags many newsletters and trusts its own users, so the starter has a say."""
-    if evidence.score >= BLATANT or (evidence.gtube and not evidence.quotes_gtube):
+    if evidence.score >= BLATANT or evidence.is_test:
         return True
     [reading] = read_all([message], settings, tokenize=False, envelope=envelope)
     if _leads_only_here(reading, settings.domain):

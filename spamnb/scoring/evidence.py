@@ -61,6 +61,11 @@ class Evidence(NamedTuple):
     own: bool = False
     """Whether spamnb itself sent it. Only the judge can tell."""
 
+    @property
+    def is_test(self) -> bool:
+        """Whether it has GTUBE as its own line, and not in a quotation."""
+        return self.gtube and not self.quotes_gtube
+
 
 def score_of(raw_score: float, calibration: Calibration) -> float:
     return SCORE_AT_THRESHOLD + calibration.slope * (raw_score - calibration.threshold)

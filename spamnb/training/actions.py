@@ -82,8 +82,8 @@ class Actions:
         """
         settings, checkpoint, head = self._settings, self._checkpoint, read_head(message.data)
         label, fate = folder.label, None
-        day = min(int(entry.stored // DAY), today()) or today()
         if self.uses:
+            day = min(int(entry.stored // DAY), today()) or today()
             self.uses.update(uses_in(head, self._account, day, settings.domain))
         verdict = read_verdict(head, settings, in_junk=label == "spam")
         if is_imap_url(folder.location):

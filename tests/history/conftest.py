@@ -1,17 +1,7 @@
 import pytest
 
-from rig.redis_server import RedisServer
 from spamnb.settings import Settings
 from tests.history.mail import train
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def location(request, tmp_path):
-    if request.param == "sqlite":
-        yield str(tmp_path / "model.db")
-    else:
-        with RedisServer() as server:
-            yield server.url
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from email import message_from_bytes, policy
 
 import pytest
 
-from rig.redis_server import RedisServer
 from rig.support import make_maildir, wait_for
 from spamnb.policy.correspondents import sent_mail, store_sent
 from spamnb.policy.hashed_names import today
@@ -66,15 +65,6 @@ def options(settings, spamnb, tmp_path):
 @pytest.fixture
 def milter(serve, options):
     return lambda *more, **named: serve(*options, *more, scheme="milter://", **named)
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def location(request, tmp_path):
-    if request.param == "sqlite":
-        yield str(tmp_path / "model.db")
-    else:
-        with RedisServer() as server:
-            yield server.url
 
 
 def tallies(settings):
