@@ -8,11 +8,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-# Fewer batches of mail are done before workers would have made up for their start.
-BATCHES_FOR_WORKERS = 4
-# One process reads the files, and it cannot feed more workers than this.
-USEFUL_WORKERS = 8
-
 
 def usable_cores(root: str = "/") -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

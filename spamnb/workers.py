@@ -10,27 +10,52 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import chain
-from multiprocessing.connection import Connection, Pipe, wait
-from typing import Any, TypeVar, cast
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from spamnb.children import fork
+from spamnb.cores import usable_cores
 from spamnb.errors import TemporaryError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+# Fewer batches of mail are done before workers would have made up for their start.
+BATCHES_FOR_WORKERS = 4
+# One process reads the files, and it cannot feed more workers than this.
+USEFUL_WORKERS = 8
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 
+def map_batches(
+    work: Callable[[Job], Done], batches: Iterator[Job], workers: int | None = None
+) -> Iterator[Done]:
+    """On all cores if there are many batches, or on as many as `workers` asks for.
+
+    The first is always done in this process, so that the workers start warm.
+    """
+    yield from map(work, islice(batches, 1))
+    enough = 1 if workers else BATCHES_FOR_WORKERS
+    ahead = list(islice(batches, enough))
+    workers = min(workers or USEFUL_WORKERS, usable_cores()) if len(ahead) == enough else 1
+    rest = chain(ahead, batches)
+    yield from map(work, rest) if workers == 1 else map_in_workers(work, rest, workers)
+
+
 def map_in_workers(
     work: Callable[[Job], Done], jobs: Iterable[Job], workers: int
 ) -> Iterator[Done]:
+    from multiprocessing.connection import wait
+
     with ExitStack() as stack:
         idle = _start(work, workers, stack)
         busy: dict[Connection, list[Done]] = {}
         # A place for each job's outcome. A worker that is done never waits for a slower one.
         places: deque[list[Done]] = deque()
         for job in jobs:
-            for pipe in () if idle else cast(list[Connection], wait(busy)):
+            for pipe in () if idle else cast("list[Connection]", wait(busy)):
                 busy.pop(pipe).append(_receive(pipe))
                 idle.append(pipe)
             with _noticing_death():
@@ -43,7 +68,9 @@ def map_in_workers(
         yield from chain.from_iterable(places)
 
 
-def _start(work: Callable[[Any], Any], workers: int, stack: ExitStack) -> list[Connection]:
+def _start(work: Callable[[Any], Any], workers: int, stack: ExitStack) -> "list[Connection]":
+    from multiprocessing.connection import Pipe
+
     pipes: list[Connection] = []
     for _ in range(workers):
         ours, theirs = Pipe()
@@ -56,7 +83,9 @@ def _start(work: Callable[[Any], Any], workers: int, stack: ExitStack) -> list[C
     return pipes
 
 
-def _serve(work: Callable[[Any], Any], pipe: Connection, parents_ends: list[Connection]) -> None:
+def _serve(
+    work: Callable[[Any], Any], pipe: "Connection", parents_ends: "list[Connection]"
+) -> None:
     # Else the pipe would outlive a killed parent, and so would this worker.
     for end in parents_ends:
         end.close()
@@ -70,7 +99,7 @@ def _serve(work: Callable[[Any], Any], pipe: Connection, parents_ends: list[Conn
             pipe.send(outcome)
 
 
-def _receive(pipe: Connection) -> Any:
+def _receive(pipe: "Connection") -> Any:
     with _noticing_death():
         outcome = pipe.recv()
     if isinstance(outcome, Exception):

@@ -6,7 +6,27 @@ import psutil
 import pytest
 
 from spamnb.errors import TemporaryError
-from spamnb.workers import map_in_workers
+from spamnb.workers import BATCHES_FOR_WORKERS, map_batches, map_in_workers
+
+
+@pytest.mark.parametrize(
+    ("batches", "asked", "cores", "workers"),
+    [
+        (BATCHES_FOR_WORKERS, None, 2, 0),
+        (BATCHES_FOR_WORKERS + 1, None, 2, 2),
+        (20, None, 1, 0),
+        (20, 1, 2, 0),
+        (20, 3, 2, 2),
+        (3, 2, 4, 2),
+        (1, 2, 2, 0),
+    ],
+)
+def test_workers_start_only_where_they_pay(monkeypatch, batches, asked, cores, workers):
+    monkeypatch.setattr("spamnb.workers.usable_cores", lambda: cores)
+    done = list(map_batches(lambda number: (number, os.getpid()), iter(range(batches)), asked))
+    assert [number for number, _ in done] == list(range(batches))
+    assert done[0][1] == os.getpid()
+    assert len({process for _, process in done}) == 1 + workers
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 50])

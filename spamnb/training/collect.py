@@ -3,11 +3,9 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from heapq import nsmallest
-from itertools import chain, islice
+from itertools import chain
 
-from spamnb.cores import BATCHES_FOR_WORKERS, USEFUL_WORKERS, usable_cores
 from spamnb.learning.ledger import age_rank, copy_rank, firmness
 from spamnb.learning.lessons import Example, SourcedLesson, lessons_of
 from spamnb.mailboxes.base import Skipped, in_batches
@@ -17,6 +15,7 @@ from spamnb.settings import Settings
 from spamnb.store.lesson import NO_ACCOUNT, Label, Lesson
 from spamnb.training.named import PathReader
 from spamnb.training.observer import Observer
+from spamnb.workers import map_batches
 
 # Finding the oldest takes a sort, so it waits until there are some to drop.
 _SLACK = 1.1
@@ -98,25 +97,19 @@ def make_lessons(
 ) -> Iterator[SourcedLesson]:
     """Each example's lesson, in order. With `jobs` None, only a long run starts workers."""
     sources: deque[str] = deque()
+    taught = 0
 
     def noted() -> Iterator[Example]:
         for example in examples:
             sources.append(example.source)
             yield example
 
+    def teach(batch: list[Example]) -> list[Lesson]:
+        nonlocal taught
+        taught += len(batch)
+        return lessons_of(batch, settings, hasher_for(taught))
+
+    batches = in_batches(noted(), lambda example: len(example.data))
+    lessons = chain.from_iterable(map_batches(teach, batches, jobs))
     # A source that came back from a worker would be a second copy.
-    return (SourcedLesson(sources.popleft(), each) for each in _lessons(noted(), settings, jobs))
-
-
-def _lessons(examples: Iterator[Example], settings: Settings, jobs: int | None) -> Iterator[Lesson]:
-    batches = in_batches(examples, lambda example: len(example.data))
-    enough = 2 if jobs else BATCHES_FOR_WORKERS
-    first = list(islice(batches, enough))
-    jobs = min(jobs or USEFUL_WORKERS, usable_cores())
-    teach = partial(lessons_of, settings=settings, hasher=hasher_for(sum(map(len, first))))
-    batches = chain(first, batches)
-    if jobs == 1 or len(first) < enough:
-        return chain.from_iterable(map(teach, batches))
-    from spamnb.workers import map_in_workers
-
-    return chain.from_iterable(map_in_workers(teach, batches, jobs))
+    return (SourcedLesson(sources.popleft(), each) for each in lessons)

@@ -173,7 +173,7 @@ def test_one_correction_loads_neither_the_bar_nor_the_workers(tmp_path):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.split()[-1] for line in imports.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"rich", "spamnb.workers", "concurrent.futures"}
+    assert not loaded & {"rich", "multiprocessing", "concurrent.futures"}
 
 
 def test_watch_follows_moves_into_new_folders_and_accounts(maildir, tmp_path):

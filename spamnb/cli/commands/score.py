@@ -3,25 +3,19 @@
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
-from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from spamnb.cli.options import READING, SettingsSource, envelope_options, with_settings
 from spamnb.cli.output.terminal import say, say_json, warn
-from spamnb.cores import BATCHES_FOR_WORKERS, USEFUL_WORKERS, usable_cores
 from spamnb.settings import Use
 
 if TYPE_CHECKING:
     from spamnb.policy.result import Result
 
 EXIT_SAW_SPAM = 1
-
-Batch = TypeVar("Batch")
-Done = TypeVar("Done")
 
 
 @click.command()
@@ -53,6 +47,7 @@ def score(
     from spamnb.mailboxes.base import in_batches
     from spamnb.mailboxes.paths import Message, Skipped, read_paths
     from spamnb.policy.result import STARTER_NOTICE, Result, Verdict
+    from spamnb.workers import map_batches
 
     if not paths and os.isatty(0):
         raise click.UsageError("name a message, or pipe one in")
@@ -78,9 +73,8 @@ def score(
 
     verdicts: set[Verdict] = set()
     entries = read_paths(paths or ("-",), settings.max_size)
-    for said, seen in _map(
-        report, in_batches(entries, lambda each: len(getattr(each, "data", "")))
-    ):
+    batches = in_batches(entries, lambda each: len(getattr(each, "data", "")))
+    for said, seen in map_batches(report, batches):
         if not verdicts and judge.scorer.model_name == "starter":
             warn(STARTER_NOTICE)
         sys.stdout.write(said)
@@ -91,18 +85,6 @@ def score(
         warn("no messages were found; a folder's subfolders are not read")
     if check and Verdict.SPAM in verdicts:
         raise click.exceptions.Exit(EXIT_SAW_SPAM)
-
-
-def _map(work: Callable[[Batch], Done], batches: Iterator[Batch]) -> Iterator[Done]:
-    """On all cores if there are many. The first is done here, so that the workers start warm."""
-    yield from map(work, islice(batches, 1))
-    ahead = list(islice(batches, BATCHES_FOR_WORKERS))
-    if len(ahead) < BATCHES_FOR_WORKERS or (cores := usable_cores()) == 1:
-        yield from map(work, chain(ahead, batches))
-        return
-    from spamnb.workers import map_in_workers
-
-    yield from map_in_workers(work, chain(ahead, batches), min(cores, USEFUL_WORKERS))
 
 
 def _as_json(source: str, result: "Result", explain: bool) -> dict[str, object]:
