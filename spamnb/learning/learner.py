@@ -70,6 +70,10 @@ class Learner:
         names = self._accounts.spellings(account) if self._store.exists() else []
         return next(filter(None, map(self._store.checkpoint, names)), b"")
 
+    def all_checkpoints(self) -> dict[str, bytes]:
+        with self._store.reading() as view:
+            return view.checkpoints()
+
     def apply(self, changes: Changes) -> Learned:
         if changes.algorithm not in (None, *get_args(Algorithm)):
             raise InputError(f"unknown algorithm {changes.algorithm!r}")

@@ -11,7 +11,7 @@ from spamnb.learning.changes import Healing
 from spamnb.learning.learner import FEW_MESSAGES, Changes, Learned, Learner, StaleError
 from spamnb.learning.lessons import Example, SourcedLesson, fingerprint_of
 from spamnb.mail.wrappers import unwrapped
-from spamnb.mailboxes.base import Account, Folder
+from spamnb.mailboxes.base import Account, Folder, Skipped
 from spamnb.mailboxes.imap.providers import results_names_for
 from spamnb.mailboxes.paths import check_paths
 from spamnb.mailboxes.roles import is_called
@@ -27,6 +27,7 @@ from spamnb.training.collect import Collected, collect, make_lessons
 from spamnb.training.named import PathReader
 from spamnb.training.observer import Observer
 from spamnb.training.scan import FolderCounts, Scan
+from spamnb.training.unread import is_passing
 
 # How often a run starts over because another trainer got in first.
 MAX_RESTARTS = 5
@@ -85,11 +86,15 @@ class Trainer:
         self._person = Accounts(settings.domain).name
         self._samples: dict[str, list[bytes]] = {"ham": [], "spam": []}
         self._warned: set[str] = set()
+        self._unreadable: list[Skipped] = []
+        """Where the last search for accounts and their folders could not look."""
 
     def plan(self) -> Plan:
         """Read all that the options name."""
         options, settings, observer = self._options, self._settings, self._observer
         accounts = self.accounts()
+        if options.rebuild and self._unreadable:
+            self._refuse_to_drop_unreadable()
         if options.mailboxes and not (accounts or options.missing_ok):
             raise InputError(
                 f"found no Maildir or mbox in {', '.join(options.mailboxes)}; "
@@ -135,7 +140,8 @@ class Trainer:
 
     def accounts(self) -> list[Account]:
         options = self._options
-        found = self._sources.accounts(self._observer.skipped)
+        self._unreadable = []
+        found = self._sources.accounts(self._note_skip)
         if options.account and len(found) > len(options.mailboxes):
             raise InputError(f"--account names one account, but --mailbox finds {len(found)}")
         folders: dict[str, list[Folder]] = {}
@@ -145,6 +151,22 @@ class Trainer:
 
     def close(self) -> None:
         self._sources.close()
+
+    def _note_skip(self, skipped: Skipped) -> None:
+        if is_passing(skipped):
+            self._unreadable.append(skipped)
+        self._observer.skipped(skipped)
+
+    def _refuse_to_drop_unreadable(self) -> None:
+        try:
+            stored = self.learner.all_checkpoints().values()
+        except ModelError:
+            return
+        folders = (Checkpoint(each, self._settings).folders for each in stored)
+        taught = [f"{at}/" for each in folders for at, state in each.items() if state.taught]
+        for path, reason in self._unreadable:
+            if any(location.startswith(f"{path}/") for location in taught):
+                raise InputError(f"--rebuild would drop the lessons of {path}, which {reason}")
 
     def _stored_checkpoint(self, account: str, rebuild: bool) -> bytes:
         try:

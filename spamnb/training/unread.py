@@ -1,4 +1,4 @@
-"""Mail that a server did not list or send. It counts as deleted in no run, and keeps its lesson."""
+"""Mail that cannot be listed or read just now. It does not count as deleted, and stays taught."""
 
 import os
 from collections.abc import Mapping
@@ -9,6 +9,11 @@ from spamnb.training.checkpoints import Checkpoint, FolderState, entry_key, key_
 
 # Missing mail waits for at most so many of the unread messages, which keeps the checkpoint small.
 MOST_AWAITED = 20
+
+
+def is_passing(skipped: Skipped) -> bool:
+    """Whether a file or folder was skipped for no fault of the mail in it."""
+    return skipped.reason.startswith(("cannot be read", "moved or deleted"))
 
 
 class Unread:
@@ -30,7 +35,9 @@ class Unread:
 
     def note(self, location: str, role: Role, skipped: Skipped) -> None:
         if not isinstance(skipped, Unlisted | Unfetched):
-            return
+            if not is_passing(skipped):
+                return
+            skipped = (Unlisted if skipped.source == location else Unfetched)(*skipped)
         self._roles[location] = role
         if isinstance(skipped, Unlisted):
             self._unlisted[location] = role, skipped
