@@ -159,6 +159,13 @@ class Checkpoint:
         if len(self._new_sightings) == 2 * MAX_SIGHTINGS:
             self._new_sightings = _newest(self._new_sightings)
 
+    def read_again(self, entries: Iterable[tuple[str, str]]) -> None:
+        """Forget these, each a location and a key, so that the next run looks at them anew."""
+        for location, key in entries:
+            state = self.folders[location]
+            state.taught.pop(key, None)
+            state.stamp = []
+
     def _load(self, stored: Any) -> None:
         # The first release noted only which messages had been moved against their verdict.
         self._sightings = dict.fromkeys(stored.get("corrected", ()), Sighting("", moved=True))

@@ -77,6 +77,30 @@ def collect(lessons: Iterable[SourcedLesson], settings: Settings, observer: Obse
     return collected
 
 
+@dataclass
+class Lessons:
+    """Those of a whole run, which are added account by account."""
+
+    by_label: dict[Label, list[Lesson]] = field(default_factory=lambda: {"ham": [], "spam": []})
+    named: list[SourcedLesson] = field(default_factory=list)
+    """Those of --ham and --spam once more. Only they keep their source."""
+    copies: int = 0
+    overflow: int = 0
+
+    def add(self, collected: Collected, limit: int) -> None:
+        self.copies += collected.copies
+        self.overflow += collected.overflow
+        for _, lesson in collected.taught:
+            self.by_label[lesson.label].append(lesson)
+        self.drop_oldest(limit, _SLACK)
+
+    def drop_oldest(self, limit: int, slack: float = 1) -> None:
+        for lessons in self.by_label.values():
+            if len(lessons) > limit * slack:
+                self.overflow += len(lessons) - limit
+                lessons[:] = sorted(lessons, key=age_rank)[-limit:]
+
+
 def _better_copy(one: SourcedLesson, other: SourcedLesson) -> SourcedLesson:
     """Which is kept must not depend on the order of the paths."""
     best = min(one, other, key=lambda each: copy_rank(each.lesson))

@@ -1,9 +1,11 @@
 """Goes through one account: which of its messages teach what, and which were read before."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
+from spamnb.learning.changes import Healing
 from spamnb.learning.lessons import Example, SourcedLesson
 from spamnb.mailboxes.base import (
     Account,
@@ -19,6 +21,7 @@ from spamnb.mailboxes.folders import Maildir
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.mailboxes.sources import is_gone
 from spamnb.policy.correspondents import Sent, sent_mail
+from spamnb.policy.directory import Usage
 from spamnb.policy.outgoing import SentSpam
 from spamnb.settings import Settings
 from spamnb.training.actions import Actions, Place
@@ -49,19 +52,43 @@ class FolderCounts:
     unseen: int = 0
 
 
+class Scanned(NamedTuple):
+    """What a scan has found, beside its lessons. It is far smaller than the scan."""
+
+    account: str
+    folders: dict[str, FolderCounts]
+    checkpoint: bytes
+    sent: dict[tuple[str, str], Sent]
+    """The user's own mail, by its location and key in the checkpoint."""
+    uses: set[Usage]
+    deleted: set[bytes]
+    """The fingerprints of the taught mail that has gone from outside Junk since the last run."""
+    missed: set[bytes]
+    """In a rebuild, those of the taught mail that could not be read."""
+    healing: Healing | None
+
+
 class Scan:
-    """Making one lists the account's folders; `examples` reads them; then the rest is complete."""
+    """Making one lists the account's folders; `examples` reads them; `finish` comes last."""
 
     def __init__(
-        self, account: Account, checkpoint: Checkpoint, settings: Settings, observer: Observer
+        self,
+        account: Account,
+        checkpoint: Checkpoint,
+        settings: Settings,
+        observer: Observer,
+        rebuild: bool = False,
     ) -> None:
+        self._before_rebuild: dict[str, FolderState] = {}
+        if rebuild:
+            # All is read again, but it stays known which moves were the user's.
+            self._before_rebuild, checkpoint.folders = checkpoint.folders, {}
         self.account = account.name
         self.folders: dict[str, FolderCounts] = {}
         self.checkpoint = checkpoint
-        self.sent: dict[str, Sent] = {}
-        """The user's own mail, by source."""
-        self.origins: dict[str, tuple[FolderState, str, str]] = {}
-        """Where the checkpoint notes each message that this run took, and its folder, by source."""
+        self._sent: dict[tuple[str, str], Sent] = {}
+        self.origins: dict[str, tuple[str, str, str]] = {}
+        """By source, the location, the key and the folder of each message that this run took."""
         self._settings = settings
         self._observer = observer
         self._sent_spam = SentSpam(settings)
@@ -70,10 +97,9 @@ class Scan:
         junk = [folder for folder in account.folders if self._role(folder.name) is Role.JUNK]
         self._has_junk = bool(junk)
         self._actions = Actions(checkpoint, settings, junk, account.unsorted, account.name)
-        self.uses = self._actions.uses
         self._earlier: dict[str, FolderState] = {}
         """What the last run noted of the folders that are gone through again."""
-        self.unread = Unread(checkpoint, self._earlier)
+        self._unread = Unread(checkpoint, self._earlier)
         met = {folder.location for folder in account.folders}
         for location in checkpoint.folders.keys() - met:
             if is_gone(location, met):
@@ -94,18 +120,20 @@ class Scan:
         # The model that it may hold is not kept for every account.
         self._selections, self._sent_spam = [], SentSpam(self._settings)
 
-    def note_lesson(self, made: SourcedLesson) -> None:
+    def noted(self, made: SourcedLesson) -> SourcedLesson:
         """Note which message an entry was, so that a later run can tell that it has gone."""
         if origin := self.origins.get(made.source):
-            state, key, name = origin
+            location, key, name = origin
             if label := self._role(name).label:
-                state.taught[key] = place_of(label, made.lesson.fingerprint)
+                place = place_of(label, made.lesson.fingerprint)
+                self.checkpoint.folders[location].taught[key] = place
+        return made
 
     def drop_false_rescues(self) -> Collection[str]:
         """The sources of the examples that turned out to teach nothing."""
         sources = self._actions.settle_rescues()
-        for state, key, name in map(self.origins.__getitem__, sources):
-            state.taught[key] = ""
+        for location, key, name in map(self.origins.__getitem__, sources):
+            self.checkpoint.folders[location].taught[key] = ""
             self._counts_of(name).new -= 1
         if sources and self._actions.unfiled >= MANY_UNFILED and self._has_junk:
             self._observer.note(
@@ -114,27 +142,32 @@ class Scan:
             )
         return sources
 
-    def kept(self) -> set[bytes]:
+    def finish(self, disputed: Collection[str]) -> Scanned:
+        """`disputed` are the sources of the messages that were given both labels."""
+        checkpoint, unread, healing = self.checkpoint, self._unread, None
+        deleted = self._deleted()
+        missed = unread.carry_over(self._before_rebuild) if self._before_rebuild else set()
+        if checkpoint.missed_deletions and not unread.may_come:
+            healing = Healing(self._kept(), checkpoint.came_marked)
+        checkpoint.missed_deletions &= unread.may_come
+        # When one of the two copies goes, the other must still be there to be taught.
+        checkpoint.read_again(self.origins[each][:2] for each in disputed if each in self.origins)
+        found = self._sent, self._actions.uses, deleted, missed, healing
+        return Scanned(self.account, self.folders, checkpoint.dump(), *found)
+
+    def _kept(self) -> set[bytes]:
         """The fingerprints of the taught mail that the account has outside Junk."""
         states = self.checkpoint.folders.values()
         return kept_among(place for state in states for place in state.taught.values())
 
-    def deleted(self) -> set[bytes]:
-        """The fingerprints of such mail that has gone since the last run. Ask once."""
-        self.unread.keep_missing()
+    def _deleted(self) -> set[bytes]:
+        self._unread.keep_missing()
         gone = kept_among(
             earlier.taught[key]
             for location, earlier in self._earlier.items()
             for key in earlier.taught.keys() - self.checkpoint.folders[location].taught.keys()
         )
-        return gone and gone - self.kept()
-
-    def read_again(self, sources: Iterable[str]) -> None:
-        """Leave no checkpoint on these messages, so that the next run looks at them anew."""
-        for source in self.origins.keys() & sources:
-            state, key, _ = self.origins[source]
-            state.taught.pop(key, None)
-            state.stamp = []
+        return gone and gone - self._kept()
 
     def _counts_of(self, folder_name: str) -> FolderCounts:
         return self.folders.setdefault(folder_name, FolderCounts(self._role(folder_name)))
@@ -167,7 +200,7 @@ class Scan:
 
     def _note_skip(self, folder: Folder, skipped: Skipped) -> None:
         self.checkpoint.folders[folder.location].listing = ""
-        self.unread.note(folder.location, self._role(folder.name), skipped)
+        self._unread.note(folder.location, self._role(folder.name), skipped)
         self._observer.skipped(skipped)
 
     def _is_new(self, folder: Folder, earlier: FolderState, entry: FolderEntry) -> bool:
@@ -222,10 +255,10 @@ class Scan:
         else:
             sent = sent_mail(message.data, self.account, self._settings)
             if sent and message.data not in self._sent_spam:
-                self.sent[message.source] = sent
+                self._sent[folder.location, key] = sent
         state.taught[key] = ""
         self._counts_of(name).new += 1
-        self.origins[message.source] = state, key, name
+        self.origins[message.source] = folder.location, key, name
         return lesson
 
 

@@ -7,7 +7,6 @@ from itertools import chain, groupby
 
 from spamnb.errors import InputError, ModelError, SpamnbError
 from spamnb.learning.accounts import Accounts
-from spamnb.learning.changes import Healing
 from spamnb.learning.learner import FEW_MESSAGES, Changes, Learned, Learner, StaleError
 from spamnb.learning.lessons import Example, SourcedLesson, fingerprint_of
 from spamnb.mail.wrappers import unwrapped
@@ -23,10 +22,10 @@ from spamnb.settings import Settings
 from spamnb.store.handle import Store
 from spamnb.store.lesson import NO_ACCOUNT
 from spamnb.training.checkpoints import Checkpoint
-from spamnb.training.collect import Collected, collect, make_lessons
+from spamnb.training.collect import Lessons, collect, make_lessons
 from spamnb.training.named import PathReader
 from spamnb.training.observer import Observer
-from spamnb.training.scan import FolderCounts, Scan
+from spamnb.training.scan import FolderCounts, Scan, Scanned
 from spamnb.training.unread import is_passing
 
 # How often a run starts over because another trainer got in first.
@@ -60,9 +59,13 @@ class Plan:
     """What was read, and the changes that follow from it."""
 
     changes: Changes
-    collected: Collected
     accounts: Sequence[Account]
-    scans: Sequence[Scan]
+    scans: Sequence[Scanned]
+    named: Sequence[SourcedLesson]
+    """For a new plan, since standard input cannot be read twice."""
+    copies: int
+    overflow: int
+    """The oldest mail of a label that had more than max_lessons."""
     correspondents: int = 0
     """How many were new, once the plan is applied."""
 
@@ -132,10 +135,7 @@ class Trainer:
             try:
                 return plan, self._commit(plan)
             except StaleError:
-                found = {source for scan in plan.scans for source in scan.origins}
-                # Standard input cannot be read twice.
-                named = [each for each in plan.collected.taught if each.source not in found]
-                plan = self._read(plan.accounts, plan.changes, made=named)
+                plan = self._read(plan.accounts, plan.changes, made=plan.named)
         return plan, self._commit(plan)
 
     def accounts(self) -> list[Account]:
@@ -187,52 +187,53 @@ class Trainer:
         earlier = {
             each.name: self._stored_checkpoint(each.name, asked.rebuild) for each in accounts
         }
-        checkpoints = [Checkpoint(stored, settings) for stored in earlier.values()]
-        noted = [checkpoint.folders for checkpoint in checkpoints] if asked.rebuild else []
-        if asked.rebuild:
-            # All is read again, but it stays known which moves were the user's.
-            earlier = dict.fromkeys(earlier, b"")
-            for checkpoint in checkpoints:
-                checkpoint.folders = {}
-        scans = [
-            Scan(*each, settings, observer) for each in zip(accounts, checkpoints, strict=True)
-        ]
-        own, found = OwnMail(settings), chain(named, *(scan.examples() for scan in scans))
+        scans = {
+            name: Scan(account, Checkpoint(stored, settings), settings, observer, asked.rebuild)
+            for account, (name, stored) in zip(accounts, earlier.items(), strict=True)
+        }
+        own, found = OwnMail(settings), chain(named, *map(Scan.examples, scans.values()))
         examples = (self._sample(each) for each in found if each.data not in own)
-        lessons = chain(made, self._lessons(examples))
-        collected = collect(_noted(lessons, scans), settings, observer)
-        false_rescues = {source for scan in scans for source in scan.drop_false_rescues()}
-        collected.taught = [each for each in collected.taught if each.source not in false_rescues]
-        deleted = [(fingerprint, scan.account) for scan in scans for fingerprint in scan.deleted()]
-        keep = {
-            (fingerprint, scan.account)
-            for scan, folders in zip(scans, noted, strict=False)
-            for fingerprint in scan.unread.carry_over(folders)
-        }
-        heal = {
-            scan.account: Healing(scan.kept(), scan.checkpoint.came_marked)
-            for scan in scans
-            if scan.checkpoint.missed_deletions and not scan.unread.may_come
-        }
-        for scan in scans:
-            # When one of the two copies goes, the other must still be there to be taught.
-            scan.read_again(collected.disputed)
-            scan.checkpoint.missed_deletions &= scan.unread.may_come
-        for at, (source, lesson) in enumerate(collected.taught):
-            # A move that the Dovecot hook reports during this run is then the later word.
-            collected.taught[at] = SourcedLesson(source, lesson._replace(time=started))
-        read = len(collected.taught) + collected.copies + collected.overflow
+        lessons, done = self._gather(chain(made, self._lessons(examples)), scans, started)
+        learn = [*lessons.by_label["ham"], *lessons.by_label["spam"]]
+        earlier = dict.fromkeys(earlier, b"") if asked.rebuild else earlier
         changes = replace(
             asked,
-            learn=[each.lesson for each in collected.taught],
-            deleted=deleted,
-            keep=keep,
-            heal=heal,
-            checkpoints=_new_checkpoints(scans, earlier),
+            learn=learn,
+            deleted=[(each, scan.account) for scan in done for each in scan.deleted],
+            keep={(each, scan.account) for scan in done for each in scan.missed},
+            heal={scan.account: scan.healing for scan in done if scan.healing},
+            checkpoints=_new_checkpoints(done, earlier),
             read_from=earlier,
-            bulk=asked.bulk or read > FEW_MESSAGES,
+            bulk=asked.bulk or len(learn) + lessons.copies + lessons.overflow > FEW_MESSAGES,
         )
-        return Plan(changes, collected, accounts, scans)
+        return Plan(changes, accounts, done, lessons.named, lessons.copies, lessons.overflow)
+
+    def _gather(
+        self, made: Iterable[SourcedLesson], scans: dict[str, Scan], started: float
+    ) -> tuple[Lessons, list[Scanned]]:
+        """Each scan is let go once its lessons are made, since it holds more than they do."""
+        settings, lessons, done = self._settings, Lessons(), []
+        for account, group in groupby(made, lambda each: each.lesson.account):
+            scan = scans.pop(account, None)
+            noted = (scan.noted(each) if scan else each for each in group)
+            collected = collect(noted, settings, self._observer)
+            false_rescues = scan.drop_false_rescues() if scan else ()
+            # A move that the Dovecot hook reports during this run is then the later word.
+            collected.taught = [
+                SourcedLesson(source, lesson._replace(time=started))
+                for source, lesson in collected.taught
+                if source not in false_rescues
+            ]
+            lessons.add(collected, settings.max_lessons)
+            found = scan.origins if scan else ()
+            lessons.named += (each for each in collected.taught if each.source not in found)
+            if scan:
+                done.append(scan.finish(collected.disputed))
+        for scan in scans.values():
+            scan.drop_false_rescues()
+            done.append(scan.finish(disputed=()))
+        lessons.drop_oldest(settings.max_lessons)
+        return lessons, sorted(done, key=lambda each: each.account)
 
     def _lessons(self, examples: Iterator[Example]) -> Iterator[SourcedLesson]:
         """A provider's checks of the sender are believed only in the mail that it holds."""
@@ -254,9 +255,8 @@ class Trainer:
                 plan.correspondents = remember(sent, self._settings)
             except SpamnbError as error:
                 self._observer.note(f"{error}; the next run reads the sent mail again")
-                for scan in plan.scans:
-                    scan.read_again(scan.sent)
-                plan.changes.checkpoints = _new_checkpoints(plan.scans, plan.changes.read_from)
+                scans = map(self._without_sent, plan.scans)
+                plan.changes.checkpoints = _new_checkpoints(scans, plan.changes.read_from)
         learned = self.learner.apply(plan.changes)
         if unnamed := {
             key: learned.giveaways[key] for key in learned.giveaways.keys() - self._warned
@@ -268,6 +268,11 @@ class Trainer:
             for warning in giveaway_warnings(unnamed, samples, self._settings):
                 self._observer.note(warning)
         return learned
+
+    def _without_sent(self, scan: Scanned) -> Scanned:
+        checkpoint = Checkpoint(scan.checkpoint, self._settings)
+        checkpoint.read_again(scan.sent)
+        return scan._replace(checkpoint=checkpoint.dump())
 
     def _sample(self, example: Example) -> Example:
         samples = self._samples[example.label]
@@ -282,17 +287,8 @@ class Trainer:
                 self._observer.note(f"junk_folder: no folder is called {name}")
 
 
-def _noted(lessons: Iterable[SourcedLesson], scans: Iterable[Scan]) -> Iterator[SourcedLesson]:
-    by_account = {scan.account: scan for scan in scans}
-    for made in lessons:
-        if scan := by_account.get(made.lesson.account):
-            scan.note_lesson(made)
-        yield made
-
-
-def _new_checkpoints(scans: Iterable[Scan], earlier: Mapping[str, bytes]) -> dict[str, bytes]:
-    latest = ((scan.account, scan.checkpoint.dump()) for scan in scans)
-    return {account: data for account, data in latest if data != earlier[account]}
+def _new_checkpoints(scans: Iterable[Scanned], earlier: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {one.account: one.checkpoint for one in scans if one.checkpoint != earlier[one.account]}
 
 
 def forgetting(

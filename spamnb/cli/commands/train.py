@@ -116,7 +116,7 @@ def train(
         return
     training.say_training(plan, learned, reporter.skips, learner.location)
     if watch:
-        plan.changes.learn, plan.collected.taught = [], []  # Every lesson of the first run.
+        plan.changes.learn, plan.named = [], []  # Every lesson of the first run.
         say("Watching for moves. Ctrl-C stops.")
         sys.stdout.flush()
         for plan, learned in follow(trainer, follower, reporter, trainer.update):

@@ -54,7 +54,8 @@ def _folder_order(name: str, counts: FolderCounts) -> tuple[int, str]:
 
 def say_plan(plan: Plan, skips: int, location: str) -> None:
     rebuild = ", in place of all earlier lessons" if plan.changes.rebuild else ""
-    say(f"Would teach {_by_label(plan.collected.count())}{rebuild}.")
+    labels = Counter(lesson.label for lesson in plan.changes.learn)
+    say(f"Would teach {_by_label(labels)}{rebuild}.")
     if kept := len(plan.changes.keep):
         say(f"Would still keep those on {counted(kept, 'message')} that could not be read.")
     if deleted := len(plan.changes.deleted):
@@ -142,9 +143,9 @@ def _describe_the_rest(plan: Plan, result: Learned) -> list[str]:
             "given with no account, and otherwise the accounts vote, where a tie is ham "
             "(`spamnb forget` removes a message's lessons)."
         )
-    if plan.collected.copies:
-        sentences.append(f"Passed over {counted(plan.collected.copies, 'duplicate')}.")
-    if expired := result.expired + plan.collected.overflow:
+    if plan.copies:
+        sentences.append(f"Passed over {counted(plan.copies, 'duplicate')}.")
+    if expired := result.expired + plan.overflow:
         sentences.append(f"Dropped {counted(expired, 'old lesson')} to stay within max_lessons.")
     return sentences
 
