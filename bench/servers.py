@@ -51,7 +51,7 @@ class Server:
             self._process = subprocess.Popen(
                 self._command, cwd=ROOT, stdout=log, stderr=log, start_new_session=True
             )
-        wait_for(lambda: self._process.poll() is not None or is_listening(self.port))
+        wait_for(lambda: self._process.poll() is not None or is_listening(self.port), 120)
         if self._process.poll() is not None:
             raise RuntimeError(f"{self._command} stopped:\n{self._log.read_text()[-2000:]}")
 
@@ -79,11 +79,12 @@ def relay(
     workers: int,
     history_days: int = 14,
     options: Sequence[str] = (),
+    program: Sequence[str] = (SPAMNB,),
 ) -> Server:
     """With `--per-mailbox` among the options, the next hop is spoken to in LMTP."""
     port, scheme = free_port(), "lmtp://" * ("--per-mailbox" in options)
     command = [
-        *(SPAMNB, "serve", "--config", os.devnull, f"--model={model}", f"--workers={workers}"),
+        *(*program, "serve", "--config", os.devnull, f"--model={model}", f"--workers={workers}"),
         *(f"--listen={LOOPBACK}:{port}", f"--forward={scheme}{LOOPBACK}:{next_hop.port}"),
         f"--history-days={history_days}",
         *options,
