@@ -6,7 +6,7 @@ No header excuses a message, but links that lead only to the site and its profil
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from spamnb.errors import SpamnbError
 from spamnb.mail.addresses import domain_of, normal_address, person
@@ -70,10 +70,14 @@ def _leads_only_here(reading: Reading, domains: Sequence[str]) -> bool:
 
 def _starter_score(reading: Reading) -> float:
     """As it is shipped, and not fitted to the site. In other languages, the facts decide."""
-    starter, words = load_starter(), words_from(reading.content)
-    weigher = Weigher(Model(), starter)
+    starter, weigher, words = load_starter(), _starter_weigher(), words_from(reading.content)
     raw = weigher.raw_scores([hashes(words)])[0] if starter.can_read(words, hashes) else None
     return weigher.weigh(weigher.points_of(raw), reading.facts)[0]
+
+
+@cache
+def _starter_weigher() -> Weigher:
+    return Weigher(Model(), load_starter())
 
 
 class SentSpam:
