@@ -216,14 +216,18 @@ class Judge:
         return [self._decide_for(case, each) for each in self.addressees(envelope)]
 
     def decide_alone(
-        self, evidence: Evidence, envelope: Envelope, decided: Decided | None = None
+        self,
+        evidence: Evidence,
+        envelope: Envelope,
+        addressees: Iterable[Addressee],
+        decided: Decided | None = None,
     ) -> list[dict[str, Result]]:
-        """For each recipient, the people whose mail it is, and what each would have got alone."""
+        """For each addressee, the people whose mail it is, and what each would have got alone."""
         case = self._case(evidence, envelope)
         case.decided |= decided or {}
         return [
             {name: self._decide(case, name, each.address) for name in each.readers}
-            for each in self.addressees(envelope)
+            for each in addressees
         ]
 
     def is_unproven(self, evidence: Evidence, envelope: Envelope) -> bool:
@@ -232,19 +236,18 @@ class Judge:
 
     def addressees(self, envelope: Envelope) -> list[Addressee]:
         """Whom each recipient stands for, in their order."""
-        settings, site, aliases = self._settings, self.site, dict(envelope.expanded)
-
-        def find(address: str) -> Addressee:
-            delimiter = settings.recipient_delimiter
-            return site.directory().find(address, settings.domain, delimiter, site.is_set_up)
-
-        def through_alias(recipient: str) -> Addressee:
-            found = find(recipient)
-            alias = find(aliases[recipient]).address if recipient in aliases else found.address
-            # What a colleague passes on does not bring her rules along.
-            return found if alias in site.directory().accounts else found._replace(address=alias)
-
-        return list(map(through_alias, envelope.recipients))
+        directory, aliases = self.site.directory(), dict(envelope.expanded)
+        site = self._settings.domain, self._settings.recipient_delimiter, self.site.is_set_up
+        found = []
+        for recipient in envelope.recipients:
+            addressee = directory.find(recipient, *site)
+            if aliases.get(recipient, recipient) != recipient:
+                alias = directory.find(aliases[recipient], *site).address
+                # What a colleague passes on does not bring her rules along.
+                if alias not in directory.accounts:
+                    addressee = addressee._replace(address=alias)
+            found.append(addressee)
+        return found
 
     def with_aliases(self, envelope: Envelope, named: Iterable[str]) -> Envelope:
         """For addresses that a sender can have written. Each counts only for its known readers."""
@@ -343,6 +346,8 @@ class Judge:
         return case.share(results, self._decide(case, SITE))
 
     def _decide_for(self, case: Case, addressee: Addressee) -> Result:
+        if len(addressee.deciders) == 1:
+            return self._decide(case, addressee.deciders[0], addressee.address)
         results = self._of_deciders(case, addressee)
         return case.share(results, None) if len(results) > 1 else results.popitem()[1]
 

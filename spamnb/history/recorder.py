@@ -113,13 +113,13 @@ def _decisions(
     else:
         names = (person(each, settings.domain) for each in envelope.recipients)
         found = [Addressee(name, (name,), (name,)) for name in names]
-    people = [each.readers for each in found]
-    alone = [dict.fromkeys(names, event.result) for names in people]
-    if judge and evidence and sum(map(len, people)) > 1:
-        alone = judge.decide_alone(evidence, envelope, event.decided)
+    if judge and evidence and sum(len(each.readers) for each in found) > 1:
+        alone = judge.decide_alone(evidence, envelope, found, event.decided)
         # One person's rule is kept in their own part, which goes when they are erased.
         if shared.rule and shared.rule[2] == "own":
             shared = shared._replace(rule=None)
+    else:
+        alone = [dict.fromkeys(each.readers, event.result) for each in found]
     recipients = []
     by_address = dict(zip(envelope.recipients, zip(found, alone, strict=True), strict=True))
     for address, (addressee, results) in by_address.items():

@@ -52,7 +52,8 @@ class Edits:
 
     def removes(self, name: bytes, value: bytes = b"") -> bool:
         """Whether this header must go."""
-        if _fields_named(RESULTS, "").fullmatch(name + b":") and self._bears_our_id(value):
+        is_result = self.results_id and _fields_named(RESULTS, "").fullmatch(name + b":")
+        if is_result and self._bears_our_id(value):
             return True
         return bool(_fields_named(self.remove_prefix).fullmatch(name + b":"))
 
@@ -88,7 +89,7 @@ class Edits:
         leading = match[0] if (match := _LEADING_LINES.match(header)) else b""
         if leading and not leading.endswith(b"\n"):
             added.insert(0, b"")
-        return b"".join([leading, *(line + newline for line in added), header[len(leading) :]])
+        return leading + newline.join([*added, header[len(leading) :]])
 
 
 def header_end(message: bytes, within: int | None = None) -> int:

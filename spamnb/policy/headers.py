@@ -23,20 +23,21 @@ def edits_for(result: Result, settings: Settings) -> Edits:
     stays = result.tag_only == EVERYONE
     score = format_score(result.score)
     required = format_required(settings, result)
-    values = {
-        "Flag": "YES" if spam and not stays else "NO",
-        "Status": f"{'Yes' if spam else 'No'}, score={score} required={required}",
-        "Score": score,
-        "Level": "*" * min(int(result.score or 0), MAX_STARS),
-        "Verdict": _verdict(result),
-    }
-    if result.reasons:
-        values["Reasons"] = _reasons(result.reasons, score)
-    if result.tag_only:
-        values[TAG_ONLY] = EVERYONE[0] if stays else _addresses(result.tag_only)
     prefix = settings.header_prefix
+    added = [
+        (f"{prefix}-Flag", "YES" if spam and not stays else "NO"),
+        (f"{prefix}-Status", f"{'Yes' if spam else 'No'}, score={score} required={required}"),
+        (f"{prefix}-Score", score),
+        (f"{prefix}-Level", "*" * min(int(result.score or 0), MAX_STARS)),
+        (f"{prefix}-Verdict", _verdict(result)),
+    ]
+    if result.reasons:
+        added.append((f"{prefix}-Reasons", _reasons(result.reasons, score)))
+    if result.tag_only:
+        for_whom = EVERYONE[0] if stays else _addresses(result.tag_only)
+        added.append((f"{prefix}-{TAG_ONLY}", for_whom))
     return Edits(
-        add=tuple((f"{prefix}-{name}", value) for name, value in values.items()),
+        add=tuple(added),
         remove_prefix=prefix,
         subject_tag=(settings.subject_tag or (USUAL_TAG if stays else None)) if spam else None,
     )
@@ -80,6 +81,8 @@ def in_tenths(points: Sequence[float], score: str) -> list[int]:
     """Rounded so that they add up to the printed score."""
     tenths = [round(each * 10) for each in points]
     excess = sum(tenths) - round(float(score) * 10)
+    if not excess:
+        return tenths
     step = 1 if excess > 0 else -1
     # Those that were rounded furthest give way, and those with no points last.
     order = sorted(

@@ -4,6 +4,7 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 
 from spamnb.errors import InputError
@@ -67,8 +68,14 @@ class Config:
 
     def allows(self, host: str) -> bool:
         """The access rule: loopback, and the networks of `allow_from`."""
-        client = ip_address(host)
-        return client.is_loopback or any(client in network for network in self.networks)
+        return _is_allowed(host, self.networks)
+
+
+# The same few mail servers connect all day.
+@lru_cache(maxsize=64)
+def _is_allowed(host: str, networks: tuple[Network, ...]) -> bool:
+    client = ip_address(host)
+    return client.is_loopback or any(client in network for network in networks)
 
 
 def _addresses(settings: Settings) -> tuple[tuple[Address, ...], Address | None]:

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from spamnb.errors import InputError
@@ -152,11 +152,9 @@ def record(
     if not judgement:
         return
     evidence, envelope = judgement.evidence, session.envelope
-    envelope = envelope._replace(
-        recipients=tuple(envelope.recipients[at] for at in judgement.places)
-    )
-    is_spam = judgement.sending.is_spam or is_spammy(evidence, session.settings)
-    if outcome is Outcome.ACCEPTED and not is_spam:
+    envelope = _to_only(envelope, [envelope.recipients[at] for at in judgement.places])
+    is_sent = envelope.user and outcome is Outcome.ACCEPTED
+    if is_sent and not (judgement.sending.is_spam or is_spammy(evidence, session.settings)):
         session.service.config.judge.note_sent(evidence, envelope)
     # This is how `spamnb doctor` tries a listener, and nobody's mail.
     is_trial = (
@@ -166,19 +164,32 @@ def record(
         # By these, the entry from its arrival gives way to those of its mailboxes.
         arrival = judgement.arrival
         queued = arrival.queue_id if arrival else queue_id.decode(errors="replace")
-        arrived = arrival.time if arrival else 0
-        note = partial(recorder.record, via=session.protocol, queue_id=queued, arrived=arrived)
-        note = partial(note, decided=judgement.decided)
         for (fate, text), names in _fates(envelope, outcome, reply, answers).items():
-            theirs = envelope._replace(recipients=tuple(names))
-            note(message, evidence, theirs, judgement.result, outcome=fate.value, reply=text)
+            recorder.record(
+                message,
+                evidence,
+                _to_only(envelope, names),
+                judgement.result,
+                via=session.protocol,
+                outcome=str(fate),
+                queue_id=queued,
+                reply=text,
+                arrived=arrival.time if arrival else 0,
+                decided=judgement.decided,
+            )
+
+
+def _to_only(envelope: Envelope, recipients: Sequence[str]) -> Envelope:
+    """`recipients` are some of the envelope's, in its order."""
+    is_all = len(recipients) == len(envelope.recipients)
+    return envelope if is_all else envelope._replace(recipients=tuple(recipients))
 
 
 def _fates(
     envelope: Envelope, outcome: Outcome, reply: str, answers: Sequence[Reply]
 ) -> Mapping[tuple[Outcome, str], Sequence[str]]:
     """The recipients, by what became of their copy."""
-    if len(answers) != len(envelope.recipients) or all(each.ok for each in answers):
+    if not 1 < len(answers) == len(envelope.recipients) or all(each.ok for each in answers):
         return {(outcome, reply): envelope.recipients}
     fates = defaultdict(list)
     for name, answer in zip(envelope.recipients, answers, strict=True):
@@ -195,21 +206,17 @@ def _log_message(
 ) -> None:
     result = judgement.result if judgement else None
     seconds = time.monotonic() - judgement.began if judgement else 0
-    fields = {
-        "id": word(message_id(message, judgement and judgement.evidence.head)),
-        "via": session.protocol,
-        "client": session.peer,
-        "origin": word((session.envelope.client or "").encode()),
-        "size": len(message) if result else "-",
-        "verdict": result.verdict if result else "-",
-        "score": format_score(result.score) if result and result.score is not None else "-",
-        "model": (result and result.model) or "-",
-        "time": f"{seconds * 1000:.1f}ms",
-        "outcome": outcome,
-        "reply": json.dumps(reply[:MAX_LOGGED_REPLY]),
-    }
-    if session.envelope.user:
-        fields["user"] = word(session.envelope.user.encode())
+    envelope, head = session.envelope, judgement and judgement.evidence.head
+    score = format_score(result.score) if result and result.score is not None else "-"
+    line = (
+        f"id={word(message_id(message, head))} via={session.protocol} client={session.peer} "
+        f"origin={word((envelope.client or '').encode())} size={len(message) if result else '-'} "
+        f"verdict={result.verdict if result else '-'} score={score} "
+        f"model={(result and result.model) or '-'} time={seconds * 1000:.1f}ms "
+        f"outcome={outcome} reply={json.dumps(reply[:MAX_LOGGED_REPLY])}"
+    )
+    if envelope.user:
+        line += f" user={word(envelope.user.encode())}"
     if result and result.verdict is Verdict.UNSCORED:
-        fields["reason"] = json.dumps(result.reason)
-    log(" ".join(f"{name}={value}" for name, value in fields.items()))
+        line += f" reason={json.dumps(result.reason)}"
+    log(line)

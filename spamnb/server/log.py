@@ -12,9 +12,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from queue import SimpleQueue
-from urllib.parse import quote
+from urllib.parse import quote_from_bytes
 
 from spamnb.errors import trace_of
 from spamnb.mail.fields import Head, read_head
@@ -33,9 +33,9 @@ class _Writer:
 
     def __init__(self) -> None:
         self.process = os.getpid()
-        self._jobs: SimpleQueue[tuple[Callable[[], None], threading.Event]] = SimpleQueue()
-        self._last = threading.Event()
-        self._last.set()
+        self._jobs: SimpleQueue[tuple[Callable[[], None], threading.Lock]] = SimpleQueue()
+        # Each line's lock is held until it is written. An Event costs ten times as much.
+        self._last = threading.Lock()
         # The thread inherits this, and so takes no signal that the process is holding back.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
@@ -47,18 +47,19 @@ class _Writer:
         """While the disk keeps up, the line is written on return, so that no exit loses it."""
         if self._jobs.qsize() >= MOST_WAITING_LINES:
             return False
-        keeps_up, done = self._last.is_set(), threading.Event()
-        self._last = done
-        self._jobs.put((write, done))
-        if keeps_up:
-            done.wait(SECONDS_FOR_THE_DISK)
+        keeps_up, unwritten = not self._last.locked(), threading.Lock()
+        unwritten.acquire()
+        self._last = unwritten
+        self._jobs.put((write, unwritten))
+        if keeps_up and unwritten.acquire(timeout=SECONDS_FOR_THE_DISK):
+            unwritten.release()
         return True
 
     def _run(self) -> None:
         while True:
-            write, done = self._jobs.get()
+            write, unwritten = self._jobs.get()
             write()
-            done.set()
+            unwritten.release()
 
 
 class Log:
@@ -116,9 +117,7 @@ class Log:
         self._dropped += lines
 
     def _send(self, text: str, on_failure: Callable[[], None]) -> None:
-        # systemd adds its own time.
-        stamp = "" if "JOURNAL_STREAM" in os.environ else time.strftime("%Y-%m-%dT%H:%M:%S%z ")
-        line = f"{stamp}spamnb: {printable(text)}".encode()[:MAX_LINE] + b"\n"
+        line = f"{_stamp(int(time.time()))}spamnb: {printable(text)}".encode()[:MAX_LINE] + b"\n"
 
         def write() -> None:
             if not self._write(line):
@@ -143,6 +142,14 @@ class Log:
         return not self._in_mid_line
 
 
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    # systemd adds its own time.
+    if "JOURNAL_STREAM" in os.environ:
+        return ""
+    return time.strftime("%Y-%m-%dT%H:%M:%S%z ", time.localtime(second))
+
+
 log = Log()
 
 
@@ -152,7 +159,7 @@ def log_bug(where: str, error: BaseException) -> None:
 
 def word(text: bytes) -> str:
     """A sender's text as one word that cannot pass for a field: `%` escapes, as in a URL."""
-    return quote(text[:MAX_WORD], safe="<>@+$:/!#&*[]") or "-"
+    return quote_from_bytes(text[:MAX_WORD], safe=b"<>@+$:/!#&*[]") if text else "-"
 
 
 def message_id(message: bytes, head: Head | None = None) -> bytes:

@@ -10,6 +10,7 @@ MAX_REPLY_BYTES = 64 << 10
 
 # RFC 5321 4.2
 _LINE = re.compile(rb"([2-5][0-9][0-9])(?:([ -]).*)?")
+_USUAL_REPLY = re.compile(rb"[2-5][0-9][0-9] [^\r\n]{0,1000}+\r\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,9 @@ class ReplyParser:
 
     def feed(self, data: bytes) -> Iterator[Reply]:
         """Yield the replies that `data` completes. Those before an error hold."""
+        if self.is_empty and _USUAL_REPLY.fullmatch(data):
+            yield Reply(data[:-2])
+            return
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
         for line in lines:
             self._size += len(line) + 1

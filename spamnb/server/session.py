@@ -26,6 +26,8 @@ from spamnb.store.kind import waiting_at_most
 SCORING_CPU_SECONDS = 2
 PARTING_SECONDS = 1  # Once the service stops, an idle client has this long to say goodbye.
 SPARE_FILES = 100  # For the listeners, the stores and the children.
+# What a connection may leave to the collector, apart from its mail.
+CONNECTION_BYTES, TLS_BYTES = 32 << 10, 1 << 20
 MAX_HEADER_SIZE = 8 << 20  # All of a header is searched for forgeries, and that takes time.
 
 T = TypeVar("T")
@@ -40,6 +42,8 @@ class MailService:
         self.counters, self._arrivals = counters, arrivals
         self.sessions: set[ClientSession] = set()
         self.session_ended = asyncio.Event()
+        self.garbage_bytes = 0
+        """How much memory the sessions may have left behind since the last collection."""
         self.stopping = False
         self.model_problem: str | None = None
         self.offloader = Offloader()
@@ -127,6 +131,9 @@ class ClientSession:
 
     def close(self) -> None:
         self.release()
+        config = self.service.config
+        has_tls = config.listen_tls or config.forward_tls
+        self.service.garbage_bytes += TLS_BYTES if has_tls else CONNECTION_BYTES
         self.service.session_ended.set()
         if self in self.service.sessions:
             self.service.sessions.remove(self)
@@ -214,8 +221,10 @@ class ClientSession:
         return Limit.HEADER
 
     def release(self) -> None:
-        self.service.counters.add(Gauge.IN_FLIGHT, -self._held)
-        self._held = 0
+        if self._held:
+            self.service.counters.add(Gauge.IN_FLIGHT, -self._held)
+            self.service.garbage_bytes += self._held
+            self._held = 0
 
     async def offload(
         self, work: Callable[[], T], size: int, cpu_seconds: float = SCORING_CPU_SECONDS
@@ -229,7 +238,7 @@ class ClientSession:
         """The edited header, and the rest without a copy. Raises OffloadError."""
 
         def edit_header() -> tuple[bytes, int]:
-            end = header_end(message)
+            end = size if size <= INLINE_BYTES else header_end(message)
             return edits.edit_header(message[:end], newline or line_end(message)), end
 
         size = header_end(message, within=2 * INLINE_BYTES)

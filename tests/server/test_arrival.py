@@ -68,7 +68,7 @@ def test_without_a_milter_no_mail_would_be_judged_so_it_does_not_start():
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        (b"RCPT TO:<ada@x> NOTIFY=NEVER ORCPT=rfc822;info+2Bshop@x", ("ada@x", "info+shop@x")),
+        (b"RCPT TO:<ada@x> NOTIFY=NEVER ORCPT=rfc822;info+2Bshop@x", "info+shop@x"),
         (b'RCPT TO:<"a ORCPT=rfc822;info"@x>', None),
     ],
 )

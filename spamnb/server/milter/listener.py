@@ -38,7 +38,8 @@ async def _serve(
             _acknowledge_now(writer)
             await writer.drain()
             # Neither call waits while data is at hand, and other sessions need their turn.
-            await asyncio.sleep(0)
+            if len(data) == READ_SIZE:
+                await asyncio.sleep(0)
         packets.finish()
     except wire.MilterError as error:
         log(f"milter client {session.peer} broke the protocol: {error}", kind="milter error")

@@ -63,6 +63,9 @@ class Option(IntFlag):
     LEADING_SPACE = 0x100000
 
 
+_ALL_OPTIONS = sum(Option)
+
+
 class Packet(NamedTuple):
     command: Opcode
     data: bytes
@@ -104,7 +107,7 @@ def negotiate(offer: bytes) -> tuple[Option, bytes]:
         raise MilterError(f"protocol version {version} is too old")
     if actions & _ADD_AND_CHANGE_HEADERS != _ADD_AND_CHANGE_HEADERS:
         raise MilterError("the mail server does not let milters add and delete headers")
-    options = Option(offered & sum(Option))
+    options = Option(offered & _ALL_OPTIONS)
     choice = _OFFER.pack(min(version, NEWEST_VERSION), _ADD_AND_CHANGE_HEADERS, options)
     return options, _packet(b"O", choice)
 

@@ -53,6 +53,7 @@ class NextHopClient(SharedBufferProtocol):
         self._loop = asyncio.get_running_loop()
         self._parser = ReplyParser()
         self._replies: deque[Reply] = deque()
+        self._sent_ahead: deque[bytes] = deque()
         self._news: asyncio.Future[None] | None = None
         self._transport: asyncio.Transport | None = None
         self._failure: str | None = None
@@ -113,6 +114,13 @@ class NextHopClient(SharedBufferProtocol):
         clean = self._just_delivered and not self._marked
         return clean and self.messages < MAX_SHARED_MESSAGES and self.is_usable
 
+    def send_ahead(self, lines: Iterable[bytes]) -> None:
+        # RFC 2920 3.1
+        if b"PIPELINING" in self.extensions and self.is_usable and (ahead := deque(lines)):
+            self._expect(len(ahead), self._config.settings.forward_timeout)
+            self._open.write(b"\r\n".join(ahead) + b"\r\n")
+            self._sent_ahead = ahead
+
     async def command(self, line: bytes) -> Reply:
         self._just_delivered = False
         # We offer SIZE for our own limit, also before a next hop that would refuse the parameter.
@@ -172,8 +180,13 @@ class NextHopClient(SharedBufferProtocol):
             self._fail("the connection is closed")
 
     async def _ask(self, line: bytes) -> Reply:
-        self._expect(1, self._config.settings.forward_timeout)
-        self._open.write(line + b"\r\n")
+        if not self._sent_ahead:
+            self._expect(1, self._config.settings.forward_timeout)
+            self._open.write(line + b"\r\n")
+        elif line == self._sent_ahead.popleft():
+            self._since = time.monotonic()
+        else:
+            raise HopError("it was sent a command that the client then could not give")
         return await self._reply()
 
     def _expect(self, replies: int, seconds: int) -> None:

@@ -37,14 +37,24 @@ class Forwarder:
         """What the next hop offered last."""
         self._counters = counters
         self._asking = asyncio.Lock()
-        self._asked = -math.inf
+        self._asked = self._freed = -math.inf
+        self._is_in_demand = False
         self._shared: dict[Hop, asyncio.TimerHandle] = {}
 
-    def share(self, hop: Hop) -> None:
-        """Keep a connection for a moment, for the next client."""
-        self._shared[hop] = asyncio.get_running_loop().call_later(SHARE_SECONDS, self._drop, hop)
+    def take_back(self, hop: Hop, is_busy: Callable[[], bool]) -> None:
+        """Keep a clean connection for a moment, if another client is likely to want it.
+
+        A new connection for each message is a third of the cost.
+        """
+        self._freed = time.monotonic()
+        if self._is_in_demand or is_busy():
+            loop = asyncio.get_running_loop()
+            self._shared[hop] = loop.call_later(SHARE_SECONDS, self._drop, hop)
+        else:
+            hop.close()
 
     def take_shared(self) -> Hop | None:
+        self._is_in_demand = time.monotonic() - self._freed < SHARE_SECONDS
         if not self._shared:
             return None
         hop, timer = self._shared.popitem()
@@ -61,16 +71,20 @@ class Forwarder:
         So a crowd of clients that only say hello costs the next hop no crowd of connections.
         """
         # A connection that hangs must hold up only the client that asked for it.
-        if self._asking.locked() and self.extensions is not PRESUMED:
+        if self.extensions is not PRESUMED and (self._was_just_asked or self._asking.locked()):
             return None
         async with self._asking:
-            if time.monotonic() - self._asked < OFFER_SECONDS:
+            if self._was_just_asked:
                 return None
             try:
                 return await self.connect()
             except HopError as error:
                 self.report(error)
                 return None
+
+    @property
+    def _was_just_asked(self) -> bool:
+        return time.monotonic() - self._asked < OFFER_SECONDS
 
     async def connect(self) -> Hop:
         try:
@@ -157,6 +171,11 @@ class Uplink:
         self.pinned, self.failed = True, False
         return await hop.command(line)
 
+    def send_ahead(self, lines: Iterable[bytes]) -> None:
+        """As `Hop.send_ahead`."""
+        assert self._hop
+        self._hop.send_ahead(lines)
+
     async def command(self, line: bytes) -> Reply:
         assert self._hop
         try:
@@ -189,10 +208,10 @@ class Uplink:
         if self._hop:
             self._spare_timer = asyncio.get_running_loop().call_later(SPARE_SECONDS, self.hang_up)
 
-    def close(self, *, share: bool) -> None:
-        """With `share`, a clean connection is kept for another client."""
-        if share and self._hop and self._hop.is_shareable:
-            self.forwarder.share(self._hop)
+    def close(self, is_busy: Callable[[], bool]) -> None:
+        """`is_busy` says whether other mail is under way, for which the connection may be kept."""
+        if self._hop and self._hop.is_shareable:
+            self.forwarder.take_back(self._hop, is_busy)
             self._hop = None
         self.hang_up()
         self.end_transaction()

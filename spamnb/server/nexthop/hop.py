@@ -17,7 +17,8 @@ PRESUMED: Extensions = {b"8BITMIME": b"", b"SMTPUTF8": b"", b"DSN": b""}
 OWN_XFORWARD = b"ADDR HELO"
 
 _SIZE_PARAMETER = re.compile(rb"(?i) +SIZE=([0-9]{1,20})(?= |\Z)")
-_PATH = re.compile(rb'[^:]*: *((?:"(?:\\.|[^"\\])*"|[^" ])*)')
+_SIZE_LIMIT = re.compile(rb"[1-9][0-9]{0,19}")
+_PATH = re.compile(rb'[^:]*: *((?:"(?:\\.|[^"\\])*"|[^" ]++)*)')
 _ORCPT = re.compile(rb"(?i) ORCPT=rfc822;(\S+)")
 _XFORWARD_FIELDS = {b"ADDR": "client", b"HELO": "helo"}
 
@@ -30,7 +31,7 @@ def parse_extensions(hello: Reply) -> Extensions:
 def offer(next_hop: Extensions, max_size: int) -> dict[bytes, bytes]:
     their_size = next_hop.get(b"SIZE", b"")
     # RFC 1870 4: no number, or zero, means no limit.
-    if re.fullmatch(rb"[1-9][0-9]{0,19}", their_size):
+    if _SIZE_LIMIT.fullmatch(their_size):
         max_size = min(max_size, int(their_size))
     passed = {keyword: next_hop[keyword] for keyword in PASSED if keyword in next_hop}
     return {b"PIPELINING": b"", b"SIZE": b"%d" % max_size, **passed}
@@ -38,7 +39,7 @@ def offer(next_hop: Extensions, max_size: int) -> dict[bytes, bytes]:
 
 def honours(next_hop: Extensions, promised: Extensions) -> bool:
     """Whether the next hop still has all that a client was offered on its behalf."""
-    return all(keyword in next_hop for keyword in PASSED if keyword in promised)
+    return (promised.keys() - next_hop.keys()).isdisjoint(PASSED)
 
 
 def split_size(mail: bytes) -> tuple[int, bytes]:
@@ -53,12 +54,11 @@ def path_of(command: bytes) -> bytes:
     return path[1] if (path := _PATH.match(command)) else b""
 
 
-def original_of(command: bytes) -> tuple[str, str] | None:
-    """The address of RCPT and the one that the sender gave, if the client tells (RFC 3461 4.2)."""
+def original_of(command: bytes) -> str | None:
+    """The address that the sender gave for this RCPT, if the client tells (RFC 3461 4.2)."""
     if not ((path := _PATH.match(command)) and (original := _ORCPT.search(command, path.end()))):
         return None
-    address, given = path[1].strip(b"<> "), _from_xtext(original[1])
-    return address.decode(errors="replace"), given.decode(errors="replace")
+    return _from_xtext(original[1]).decode(errors="replace")
 
 
 def _from_xtext(xtext: bytes) -> bytes:
@@ -92,6 +92,9 @@ class Hop(Protocol):
     @property
     def is_shareable(self) -> bool:
         """Whether nothing that one client did could bear on the next."""
+
+    def send_ahead(self, lines: Iterable[bytes]) -> None:
+        """These are the next RCPT commands, in order. `command` must still be called for each."""
 
     async def command(self, line: bytes) -> Reply: ...
 

@@ -33,6 +33,9 @@ class MaildirHop:
             (b"8BITMIME", b"SMTPUTF8", b"ENHANCEDSTATUSCODES"), b""
         )
 
+    def send_ahead(self, lines: Iterable[bytes]) -> None:
+        """There is no round trip to save."""
+
     async def command(self, line: bytes) -> Reply:
         return OK
 

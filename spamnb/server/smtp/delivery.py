@@ -139,8 +139,10 @@ class Delivery:
         for line in self.transaction.opening:
             if not (await link.begin(line)).ok:
                 return []
-        for place in places:
-            if (await link.command(self.transaction.recipients[place])).ok:
+        lines = [self.transaction.recipients[place] for place in places]
+        link.send_ahead(lines)
+        for place, line in zip(places, lines, strict=True):
+            if (await link.command(line)).ok:
                 accepted.append(place)
             elif link.failed:
                 return []

@@ -7,12 +7,13 @@ commands are ours. The session's clocks take the place of its timer.
 import asyncio
 import io
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache, partial
 from typing import AnyStr, cast
 
+import aiosmtpd.smtp
 from aiosmtpd.smtp import SMTP, TLSSetupException
 
 from spamnb.server import replies
@@ -37,8 +38,14 @@ FIXED_REPLIES = {
 }
 COMMANDS = ("MAIL", "RCPT", "DATA", "RSET", "XFORWARD", "STARTTLS", *FIXED_REPLIES)
 
-# It would log what clients send.
+LAST_WORDS = b"221", b"421"
+
+# Only such commands as aiosmtpd will hand on just as they are.
+_PLAIN_RECIPIENTS = re.compile(rb"(?:RCPT TO:[ -~]{1,1000}(?<! )\r\n){1,%d}" % REPLIES_PER_TURN)
+
+# It would log what clients send, and prepares each command for that even when the log is off.
 logging.getLogger("mail.log").disabled = True
+aiosmtpd.smtp.sanitized_log = lambda *_: None
 
 
 class _NoHooks:
@@ -66,8 +73,8 @@ class SmtpServer(SMTP, SharedBufferProtocol):
             tls_context=service.config.listen_tls,
             loop=asyncio.get_running_loop(),
         )
-        verbs = (*HELLOS[protocol], *COMMANDS)
-        self._smtp_methods = {verb: partial(self._obey, verb) for verb in verbs}
+        verbs, obey = (*HELLOS[protocol], *COMMANDS), self._obey
+        self._smtp_methods = {verb: partial(obey, verb) for verb in verbs}
         self._protocol = protocol
         self._service = service
         self._forwarder = forwarder
@@ -98,12 +105,14 @@ class SmtpServer(SMTP, SharedBufferProtocol):
 
     async def _handle_client(self) -> None:
         try:
-            with suppress(OSError):
-                if limit := self._session.admit():
-                    await self.push(AT_LIMIT[limit].text)
-                else:
-                    await super()._handle_client()
+            if limit := self._session.admit():
+                await self.push(AT_LIMIT[limit].text)
+            else:
+                await super()._handle_client()
+        except OSError:
+            pass
         finally:
+            self._smtp_methods.clear()  # They are most of what the collector would have to free.
             self._relay.close()
             self._session.close()
             self._hang_up()
@@ -135,14 +144,17 @@ class SmtpServer(SMTP, SharedBufferProtocol):
         else:
             text = status.encode("unicode_escape").replace(b"500 ", b"500 5.5.2 ", 1)
         self._writer.write(text + b"\r\n")
-        if text.startswith((b"221", b"421")):
+        if text.startswith(LAST_WORDS):
             self._hang_up()
             raise ConnectionResetError  # The one way out of aiosmtpd's loop.
         self._session.expect_command()
         self._replies_sent += 1
         if self._replies_sent % REPLIES_PER_TURN == 0:
             await asyncio.sleep(0)
-        await self._writer.drain()
+        # With an open connection and nothing unsent, there is nothing to wait for.
+        transport = self.transport
+        if not transport or transport.is_closing() or self._paused:  # type: ignore[attr-defined]
+            await self._writer.drain()
 
     async def _obey(self, verb: str, arg: str | None) -> None:
         # The command as the client sent it, before aiosmtpd decoded it.
@@ -159,6 +171,8 @@ class SmtpServer(SMTP, SharedBufferProtocol):
             case "MAIL":
                 reply = await self._relay.mail(line)
             case "RCPT":
+                if following := _PLAIN_RECIPIENTS.match(self._unread):
+                    self._relay.expect_recipients([line, *following[0].splitlines()])
                 reply = await self._relay.recipient(line)
             case "RSET":
                 reply = await self._relay.reset()
@@ -175,18 +189,22 @@ class SmtpServer(SMTP, SharedBufferProtocol):
                 reply = FIXED_REPLIES.get(verb, replies.BAD_SYNTAX)
         return await self.push(reply.text)
 
+    @property
+    def _unread(self) -> bytearray:
+        """The commands that were pipelined. Streams have no way to look ahead, or to put back."""
+        return self._reader._buffer  # type: ignore[attr-defined, no-any-return]
+
     async def _hello(self, name: bytes, *, extended: bool) -> Reply:
         offered = await self._relay.hello(name, extended=extended)
         if extended and self.tls_context and not self._tls_protocol:
             offered[b"STARTTLS"] = b""
-        *lines, last = [HOSTNAME, *(b" ".join(entry).strip() for entry in offered.items())]
-        return Reply(b"".join(b"250-%s\r\n" % line for line in lines) + b"250 " + last)
+        return _offering(*offered.items())
 
     async def _data(self) -> Reply:
         await self.push(replies.SEND_MESSAGE.text)
         answers = await self._relay.message(*await self._read_message(), self._tell)
         # RFC 2033 4.2: LMTP answers for each recipient.
-        return Reply(joined(answers if self._protocol == "lmtp" else answers[:1]))
+        return Reply(joined(answers)) if self._protocol == "lmtp" else answers[0]
 
     def _tell(self, answers: list[Reply]) -> None:
         if answers and self.transport and not self.transport.is_closing():
@@ -207,10 +225,15 @@ class SmtpServer(SMTP, SharedBufferProtocol):
                 message.write(piece)
                 if limit := session.hold(size):
                     message.truncate(ID_SEARCH_BYTES)
-        # Streams have no way to put back the commands that were pipelined behind the message.
-        self._reader._buffer[:0] = decoder.rest  # type: ignore[attr-defined]
+        self._unread[:0] = decoder.rest
         # A message that can never fit is not worth another try.
         return message.getvalue(), Limit.SIZE if size > session.settings.max_size else limit
+
+
+@lru_cache(maxsize=8)
+def _offering(*extensions: tuple[bytes, bytes]) -> Reply:
+    *lines, last = [HOSTNAME, *(b" ".join(each).strip() for each in extensions)]
+    return Reply(b"".join(b"250-%s\r\n" % line for line in lines) + b"250 " + last)
 
 
 def listener(service: MailService, protocol: str) -> ProtocolFactory:

@@ -5,8 +5,9 @@ next hop has said so. Whenever the next hop fails, the reply is temporary.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ipaddress import ip_address
+from itertools import takewhile
 
 from spamnb.server import replies
 from spamnb.server.counters import Limit
@@ -84,14 +85,23 @@ class Relay:
         if len(recipients) >= self._session.settings.max_recipients:
             self._session.service.counters.add(Limit.RECIPIENTS)
             return AT_LIMIT[Limit.RECIPIENTS]
-        # SMTP has one reply for a message, and LMTP may give each recipient another.
-        protocols = (self._session.protocol, self._link.forwarder.address.protocol)
-        if recipients and protocols == ("smtp", "lmtp"):
+        if recipients and self._takes_one_recipient:
             return replies.ONE_RECIPIENT
         reply = self._checked(await self._link.command(line))
         if reply.ok:
             recipients.append(line)
         return reply
+
+    def expect_recipients(self, lines: Sequence[bytes]) -> None:
+        """These RCPT commands come next. If all will be passed on, they can go together."""
+        room = self._session.settings.max_recipients - len(self.transaction.recipients)
+        if len(lines) <= room and not (self._refuse_to_go_on() or self._takes_one_recipient):
+            self._link.send_ahead(takewhile(_RCPT.fullmatch, lines))
+
+    @property
+    def _takes_one_recipient(self) -> bool:
+        """SMTP has one reply for a message, and LMTP may give each recipient another."""
+        return (self._session.protocol, self._link.forwarder.address.protocol) == ("smtp", "lmtp")
 
     def refuse_data(self) -> Reply | None:
         refusal = self._refuse_to_go_on()
@@ -107,8 +117,8 @@ class Relay:
             transaction.said |= {"client": peer.encode(), "helo": self._hello_name or b""}
         session.fill_envelope(transaction.said, map(path_of, transaction.recipients))
         # Postfix passes on an ORCPT that the sender wrote.
-        named = [each[1] for each in map(original_of, transaction.recipients) if each]
-        session.envelope = session.service.config.judge.with_aliases(session.envelope, named)
+        if named := [*filter(None, map(original_of, transaction.recipients))]:
+            session.envelope = session.service.config.judge.with_aliases(session.envelope, named)
         answers = await Delivery(session, self._link, transaction, message).run(limit, tell)
         self._link.end_transaction()
         self._forget_transaction()
@@ -124,9 +134,11 @@ class Relay:
         self.close()
 
     def close(self) -> None:
-        # Under load, a new connection for each message is a third of the cost.
-        self._link.close(share=any(each.busy for each in self._session.service.sessions))
+        self._link.close(self._others_are_busy)
         self._forget_transaction()
+
+    def _others_are_busy(self) -> bool:
+        return any(each.busy for each in self._session.service.sessions)
 
     def _refuse_to_go_on(self) -> Reply | None:
         if self._link.failed:

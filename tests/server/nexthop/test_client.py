@@ -49,6 +49,50 @@ def test_forward_tls_verifies_the_next_hop(serve, make_hop, tmp_path, name, trus
         assert hop.messages[0].endswith(message)
 
 
+def pipeline(client, *names):
+    """The codes for RCPT commands that are sent in one write."""
+    client.socket.sendall(b"".join(b"RCPT TO:<%b@example.net>\r\n" % name for name in names))
+    return [int(client.reply()[:3]) for _ in names]
+
+
+def test_pipelined_recipients_go_on_together_and_each_gets_its_own_reply(relay, hop):
+    hop.extensions.append(b"PIPELINING")
+    # It says nothing until it has all three.
+    hop.script = {b"RCPT TO:<c": b"250 a\r\n550 b\r\n250 c\r\n", b"RCPT": b""}
+    client = Client(relay().port)
+    assert client.codes(MAIL) == [250]
+    assert pipeline(client, b"a", b"b", b"c") == [250, 550, 250]
+    assert client.codes(b"DATA", NOTE + b".") == [354, 250]
+
+
+def test_no_recipient_that_is_refused_here_is_sent_ahead(relay, hop, serve, make_hop):
+    lmtp = make_hop(lmtp=True)
+    limited, before_lmtp = relay("--max-recipients", 3), serve("--forward", lmtp.address)
+    for daemon, next_hop, names, codes in (
+        (limited, hop, (b"a", b"b", b"c", b"d"), [250, 250, 250, 452]),
+        (limited, hop, (b"a", b"b\rRSET", b"c"), [250, 501, 250]),
+        (limited, hop, (b"a\rRSET", b"b", b"c"), [501, 250, 250]),
+        (before_lmtp, lmtp, (b"a", b"b"), [250, 452]),
+    ):
+        next_hop.extensions, next_hop.commands = [b"PIPELINING"], []
+        client = Client(daemon.port)
+        assert client.codes(MAIL) == [250]
+        assert pipeline(client, *names) == codes
+        assert client.codes(b"DATA", NOTE + b".") == [354, 250]
+        assert sum(each.startswith(b"RCPT") for each in next_hop.commands) == codes.count(250)
+
+
+@pytest.mark.parametrize("fault", [b"", None, b"354 go\r\n"])
+def test_a_failure_among_pipelined_recipients_defers_the_message(relay, hop, fault):
+    hop.extensions.append(b"PIPELINING")
+    hop.script = {b"RCPT TO:<b": fault, b"RCPT TO:<c": b""}
+    client = Client(relay("--forward-timeout", 1).port)
+    assert client.codes(MAIL) == [250]
+    assert pipeline(client, b"a", b"b", b"c") == [250, 451, 451]
+    assert client.codes(b"DATA") == [451]
+    assert client.send(NOTE, b"d").startswith(b"250")
+
+
 def test_a_way_round_to_itself_is_seen(relay, hop):
     daemon = relay()
     hop.script[b""] = Client(daemon.port, hello=None).greeting + b"\r\n"

@@ -26,6 +26,21 @@ def test_only_an_unmarked_connection_passes_to_another_client(relay, hop, marks)
     assert (len(set(threads)) < 5) == (not marks)
 
 
+def test_mail_in_quick_succession_shares_a_connection_which_then_ends(relay, hop):
+    threads = []
+    hop.script[b"RCPT"] = lambda: threads.append(threading.current_thread()) or b"250 ok\r\n"
+    port = relay().port
+
+    def shares():
+        client = Client(port)
+        assert client.send().startswith(b"250")
+        client.codes(b"QUIT")
+        return len(set(threads)) < len(threads)
+
+    wait_for(shares)
+    wait_for(lambda: not hop.connections)
+
+
 def test_no_client_is_refused_for_what_others_sent_on_a_connection(relay, hop):
     seen = threading.local()
 

@@ -81,6 +81,7 @@ def test_whatever_the_next_hop_does_each_hears_the_fate_of_their_own_copy(
     lmtp, script, codes, stored
 ):
     daemon, hop = lmtp()
+    hop.extensions.append(b"PIPELINING")
     hop.script = {command: in_turn(*replies) for command, replies in script.items()}
     client = Client(daemon.port, b"LHLO")
     assert send(client, HAM) == codes

@@ -37,10 +37,12 @@ DIALOGUES = st.builds(
 
 @pytest.mark.parametrize(("protocol", "hello"), [("smtp", b"EHLO"), ("lmtp", b"LHLO")])
 def test_any_cutting_of_any_dialogue_gives_the_same_replies(hop, capfd, protocol, hello):
-    config = Config.load(Settings(forward=hop.address, max_size=50_000))
+    config = Config.load(Settings(forward=hop.address, max_size=50_000, max_recipients=4))
+    hop.extensions.append(b"PIPELINING")
 
     @settings(max_examples=60, suppress_health_check=list(HealthCheck))
     @example(ENVELOPE + NOTE + b".\r\n", {40, 90})
+    @example(STAGES[2] + b"%b \r\n%b\r\nRCPT TO: \r\n%b" % (RCPT, RCPT, STAGES[2] * 3), set())
     @given(DIALOGUES, st.sets(st.integers(1, 300)))
     def check(dialogue, cuts):
         dialogue = hello + b" a\r\n" + dialogue
