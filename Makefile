@@ -36,7 +36,7 @@ bench: $(VENV)/.developing
 picture: $(VENV)/.developing
 	$(BIN)/python -m rig.picture docs/web.png
 
-$(VENV)/.installed: pyproject.toml setup.py spamnb/_speedups/_loops.pyx
+$(VENV)/.installed: pyproject.toml setup.py $(wildcard spamnb/_speedups/*.p[xy][ix])
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[web]'
 	@touch $@

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from array import array
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -13,8 +14,10 @@ from rig.support import ROOT
 from spamnb import open_model
 from spamnb._speedups import PYTHON_FORMS, compiled
 from spamnb.bayes.weights import Weights
+from spamnb.reading import headers
 from spamnb.reading.hashing import MANY_MESSAGES
-from spamnb.reading.html import page
+from spamnb.reading.html import page, tags
+from spamnb.reading.words import word_lines
 
 pytestmark = pytest.mark.skipif(not compiled, reason="spamnb was installed without a C compiler")
 
@@ -34,8 +37,28 @@ def made_of(pieces, most=40):
 COUNTS = st.integers(1, 12)
 TEXT = made_of("a|by|Z|é|中|😀|\0| |  |\t|\n|\r|\v|\f|\x1c|\xa0")
 BYTES = st.one_of(TEXT.map(str.encode), st.binary())
-HEADER = made_of("To|X-a|:| |\t|\n|\r\n|\r|é|b|\0|\nCc: c|\n d").map(str.encode)
-TAG = made_of("a|TD|/|>|=| |\n|\xa0|\x1c|\"|'|class|STYLE|href|İ|\0|" + "x" * 39)
+HEADER = made_of("To|X-a|" + "X" * 31 + "|:| |\t|\n|\r\n|\r|é|b|\0|\nCc: c|\n d").map(str.encode)
+NAME = st.sampled_from(b"from received dkim-signature list-help x-mailer date".split())
+VALUE = made_of("a|By|Z9|$|_|.| |\n\t|é|中|=?|=?utf-8?q?=C3=A9?=|?|;| d=|\x1c|a b c d ", 80)
+ROUTE = st.builds(
+    "".join,
+    st.tuples(
+        made_of(" |\t|é", 2),
+        st.sampled_from(["from", "FROM", "by"]),
+        st.sampled_from([" a", "\n\ta;b", "", " ", " é"]),
+        st.sampled_from([" (", " (a-_.9 ", " (helo ", " (EHLO ", " (helo", " ( ", " (a@b ", "  ("]),
+        st.sampled_from(["[", "[IPv6:", "[ipv6", ""]),
+        made_of("10.0.0.1|192.0.2.1|F|:|1|g|é", 7),
+        st.sampled_from(["]", "%", ")", ""]),
+        made_of(")| by b| id 1|;|\0|é|\n", 6),
+    ),
+).map(str.encode)
+TAG = made_of("a|TD|svg|/|>|=| |\n|\xa0|\x1c|\"|'|class|STYLE|href|İ|\0|" + "x" * 39)
+LINK = st.builds(
+    str.__add__,
+    st.sampled_from(["a", "IMG", "form", "td", "/a"]),
+    made_of(" href| SRC| action| width| height| hidden|=1|='0'|= u|=\"u v\"|/", 10),
+)
 MARKUP = made_of(
     "<|</|>|/|<!|<?|-|--|<!--|-->|--!>|style|SCRIPT|title|ſtyle|tıtle|a|=|\"|'| |\n|\v|\x1c|é|\0"
 )
@@ -50,11 +73,26 @@ PAGE = made_of(
 )
 ARGUMENTS = {
     "hashes": st.tuples(st.one_of(BYTES, made_of("a\n|b\n|c", 300).map(str.encode))),
-    "prefixed_pieces": st.tuples(BYTES, BYTES, COUNTS, st.sampled_from([(), (b"by", b"a")])),
+    "without": st.tuples(BYTES, BYTES),
+    "_end_pieces": st.tuples(BYTES, COUNTS, COUNTS),
+    "_route_and_client": st.tuples(ROUTE),
+    "_field_tokens": st.tuples(
+        st.lists(st.tuples(NAME, VALUE.map(str.encode) | ROUTE), max_size=5),
+        st.just(headers._readers("X-Spam")),
+        st.integers(1, 150),
+        st.just(partial(headers._plain, b"latin1")),
+        st.just(word_lines),
+    ),
+    "plainly_spaced": st.tuples(TEXT | st.text()),
     "_pairs": st.tuples(BYTES),
     "_read_fields": st.tuples(HEADER, st.integers(0, 5), st.integers(0, 150)),
     "split_markup": st.tuples(MARKUP, COUNTS),
-    "_cut_tag": st.tuples(TAG, st.just(frozenset(["class", "style"]))),
+    "_meanings": st.tuples(
+        st.lists(TAG | LINK, max_size=3),
+        st.just(tags._KINDS),
+        st.just(tags._LOOK_ATTRIBUTES),
+        st.just(tags._URL_ATTRIBUTES),
+    ),
     "_written": st.tuples(CSS, st.just(frozenset(["color", "top", "font-size"]))),
 }
 

@@ -101,16 +101,22 @@ def past_storage_prefix(message: bytes, start: int, end: int) -> int:
 
 
 def read_part_head(message: bytes, start: int, end: int) -> Head:
-    fields, body_start = _read_fields(message, start, end)
-    return Head(fields, dict(reversed(fields)), body_start)
+    return Head(*_read_fields(message, start, end))
 
 
 @accelerated
-def _read_fields(message: bytes, start: int, end: int) -> tuple[list[tuple[bytes, bytes]], int]:
+def _read_fields(
+    message: bytes, start: int, end: int
+) -> tuple[list[tuple[bytes, bytes]], dict[bytes, bytes], int]:
     block = _BLOCK.match(message, start, max(start, end))
     assert block is not None
-    fields = _FIELD.findall(message, start, block.end())
-    return [(name.lower(), value) for name, value in fields], block.end()
+    fields = [(name.lower(), value) for name, value in _FIELD.findall(message, start, block.end())]
+    return fields, dict(reversed(fields)), block.end()
+
+
+@accelerated
+def without(data: bytes, dropped: bytes) -> bytes:
+    return data.translate(None, dropped)
 
 
 def decode_text(data: bytes, charset: bytes) -> str:
@@ -146,7 +152,7 @@ def _encoding_of(charset: bytes) -> tuple[webencodings.Encoding, str | None]:
 
 def decode_base64(data: bytes) -> bytes:
     """Skip what is not base64 (RFC 2045 6.8), and forgive missing or repeated padding."""
-    runs = data.translate(None, _NOT_BASE64).split(b"=")
+    runs = without(data, _NOT_BASE64).split(b"=")
     # A lone last letter is less than a byte.
     whole = (run[:-1] if len(run) % 4 == 1 else run for run in runs if run)
     return b"".join(binascii.a2b_base64(run + b"==") for run in whole)

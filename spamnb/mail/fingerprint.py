@@ -7,7 +7,7 @@ rule out nearly every message by its header and need not hash a large body.
 from collections.abc import Iterable
 
 from spamnb.blake2 import blake2b
-from spamnb.mail.fields import Head
+from spamnb.mail.fields import Head, without
 from spamnb.mail.other_filters import untagged
 
 HALF = 8
@@ -38,5 +38,5 @@ def body_half(message: bytes, head: Head) -> bytes:
 def _digest(runs: Iterable[bytes], ignored: bytes) -> bytes:
     digest = blake2b(digest_size=HALF)
     for run in runs:
-        digest.update(run.translate(None, ignored))
+        digest.update(without(run, ignored))
     return digest.digest()

@@ -7,7 +7,8 @@ file or a folder is yielded as `Skipped`.
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 
 from spamnb.errors import InputError
@@ -27,16 +28,41 @@ SIDE_FILE = regex(
     re.DOTALL | re.IGNORECASE,
 )
 
+Entry = Message | Skipped | MailFile
+
 
 def read_paths(paths: Sequence[str], max_size: int) -> Iterator[Message | Skipped]:
     """Yield the messages at `paths`, in that order and, within a folder, by file name."""
+    return read_entries(entries_at(paths, max_size), max_size)
+
+
+def entries_at(paths: Sequence[str], max_size: int) -> Iterator[Entry]:
+    """The same, but a Maildir's files are left for `read_entries`, which any process can call."""
     check_paths(paths)
-    return (
-        item
-        for path in paths
-        for file in list_path(path)
-        for item in ([file] if isinstance(file, Skipped) else read_file(file, max_size))
-    )
+
+    def entries() -> Iterator[Entry]:
+        for file in chain.from_iterable(map(list_path, paths)):
+            if isinstance(file, Skipped) or file.in_maildir:
+                yield file
+            else:
+                yield from read_file(file, max_size)
+
+    return entries()
+
+
+def read_entries(entries: Iterable[Entry], max_size: int) -> Iterator[Message | Skipped]:
+    for entry in entries:
+        if isinstance(entry, MailFile):
+            yield from read_file(entry, max_size)
+        else:
+            yield entry
+
+
+def size_of(entry: Entry) -> int:
+    try:
+        return os.stat(entry.path).st_size if isinstance(entry, MailFile) else len(entry[1])
+    except OSError:
+        return 0
 
 
 def check_paths(paths: Sequence[str]) -> None:

@@ -7,13 +7,14 @@ import binascii
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
-from spamnb.mail.fields import MAX_HEADER_BYTES, Head, decode_field
+from spamnb.mail.fields import MAX_HEADER_BYTES, Head, decode_field, without
 from spamnb.mail.other_filters import untagged
 from spamnb.mail.parts import CALENDAR, HTML, MAX_FIELD_BYTES, PLAIN, SVG, Part, shown_parts
 from spamnb.reading.html.budget import Budget
-from spamnb.reading.links import Link, Links
+from spamnb.reading.links import Link, Links, urls_in_text
 from spamnb.reading.words import is_disguised, plain_text
 from spamnb.regex import regex
 
@@ -86,8 +87,21 @@ class Content(NamedTuple):
 
 
 def read_content(message: bytes, head: Head, subject_tag: str | None) -> Content:
-    parts, too_many_parts = shown_parts(message, head)
-    body = Body(parts, len(message))
+    return read_contents([message], [head], subject_tag)[0]
+
+
+def read_contents(
+    messages: Sequence[bytes], heads: Sequence[Head], subject_tag: str | None
+) -> list[Content]:
+    found = list(map(shown_parts, messages, heads))
+    bodies = list(map(Body, found, map(len, messages)))
+    in_text = [urls_in_text(body.text, body.captions) for body in bodies]
+    for body, urls in zip(bodies, in_text, strict=True):
+        body.links.add_plain(urls)
+    return list(map(_content, heads, bodies, repeat(subject_tag)))
+
+
+def _content(head: Head, body: "Body", subject_tag: str | None) -> Content:
     raw = untagged(head.first.get(b"subject", b""), subject_tag)
     written = decode_field(raw[:MAX_SUBJECT_BYTES], body.charset)
     subject = plain_text(written)
@@ -98,12 +112,12 @@ def read_content(message: bytes, head: Head, subject_tag: str | None) -> Content
         subject,
         body.text,
         list(body.links.hosts),
-        [part for part in parts if _is_attachment(part) and not part.spare],
+        [part for part in body.parts if _is_attachment(part) and not part.spare],
         body.charset,
         list(body.links.links),
         body.is_html,
         is_disguised(written),
-        too_many_parts or long_header or body.limit_reached or body.links.limit_reached,
+        body.too_many_parts or long_header or body.limit_reached or body.links.limit_reached,
         body.pages,
     )
 
@@ -118,14 +132,18 @@ class _PartText(NamedTuple):
 
 
 class Body:
-    def __init__(self, parts: list[Part], size: int) -> None:
+    def __init__(self, found: tuple[list[Part], bool], size: int) -> None:
+        """From what `shown_parts` has found in a message of this size."""
+        parts, self.too_many_parts = found
+        self.parts = parts
         self.links = Links()
         self.limit_reached = False
         self.pages: list[str] = []
-        self._captions: list[str] = []
+        self.captions: list[str] = []
         self._bytes_left = MAX_SOURCE_BYTES
         self._budget = Budget(size)
-        inline, files = list[Part](), list[Part]()
+        inline: list[Part] = []
+        files: list[Part] = []
         for part in parts:
             if part.kind and not part.spare:
                 (files if _is_file(part) else inline).append(part)
@@ -140,7 +158,6 @@ class Body:
             shown += self._opened(files, sum(_characters(text) for _, text in shown))
         self.charset = shown[0].part.charset if shown else b""
         self.text = _joined([text for _, text in shown])
-        self.links.add_text(self.text, self._captions)
 
     def _opened(self, files: list[Part], body_characters: int) -> list[_PartText]:
         """A file's words count where the body says too little, and else only a page's links do."""
@@ -195,7 +212,7 @@ class Body:
         self.pages.append(source)
         self.limit_reached |= self._budget.is_spent
         self.links.add_links(page.links, page.base)
-        self._captions += (caption for _, caption in page.links)
+        self.captions += [caption for _, caption in page.links]
         if _is_file(part):
             # A browser opens these, and follows what a mail program would not.
             self.links.add_links([(url, "") for url in _REFRESH_OR_SCRIPT.findall(source)])
@@ -230,7 +247,7 @@ def _visible(text: str) -> bytes:
 
 
 def _characters(text: bytes) -> int:
-    return len(text.translate(None, b" \t\r\n\v\f").decode())
+    return len(without(text, b" \t\r\n\v\f").decode())
 
 
 def _is_blank(shown: list[_PartText]) -> bool:

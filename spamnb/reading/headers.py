@@ -6,12 +6,15 @@ can change that at will.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import filterfalse
+from typing import NamedTuple
 
+from spamnb._speedups import accelerated
 from spamnb.mail.fields import Head, decode_field
 from spamnb.mail.parts import MAX_FIELD_BYTES
 from spamnb.reading.hops import outer_route
-from spamnb.reading.words import plain_text, prefixed, prefixed_pieces, word_lines
+from spamnb.reading.words import plain_text, prefixed, word_lines
 from spamnb.regex import regex
 
 MAX_FIELDS = 100
@@ -43,16 +46,36 @@ _FILTER_WORDS = b"""spam junk virus scan filter phish amavis clam razor pyzor cr
 _FILTER_ENDS = b"-flag", b"-score", b"-level", b"-verdict"
 # Their values repeat one another or are random, and would drown the rest.
 _NAME_ONLY = regex(rb"list-(?!id).*|arc-.*|.*-signature|x-gm-.*")
-_HOP_KEYWORDS = (b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps")
 _MOST_REMEMBERED = 1024
-_LONGEST_REMEMBERED = 160
-_NEVER_REPEATED = frozenset((b"received", b"message-id", b"references", b"in-reply-to"))
 _SIGNER = regex(rb";\s*+d=([\w.-]{1,253})")
 
-
-# From a field's name with its colon, its value and a fallback charset, its tokens.
-Reader = Callable[[bytes, bytes, bytes], bytes]
 Fields = list[tuple[bytes, bytes]]
+
+
+class Reader(NamedTuple):
+    """How a field is cut into tokens, each of which starts with its name."""
+
+    pieces: int = 0
+    """So many of those between spaces count, and so many of its words."""
+    words: int = 0
+    part: Callable[[bytes], bytes] | None = None
+    """Gives what counts of the value, in lower case. Without it, all the text does."""
+    skipped: tuple[bytes, ...] = ()
+    name_counts: bool = True
+
+
+def _signer(value: bytes) -> bytes:
+    found = _SIGNER.search(b";" + value.lower())
+    return found[1] if found else b""
+
+
+_BY_NAME, _BY_PIECES = Reader(), Reader(MAX_PIECES)
+_HOP_KEYWORDS = (b"from", b"by", b"with", b"id", b"for", b"esmtp", b"esmtps")
+_READERS = {
+    **dict.fromkeys((b"from", b"to", b"cc", b"reply-to", b"message-id"), Reader(words=MAX_WORDS)),
+    b"dkim-signature": Reader(1, part=_signer),
+    b"received": Reader(MAX_PIECES, MAX_WORDS, outer_route, _HOP_KEYWORDS, name_counts=False),
+}
 
 
 class _Readers(dict[bytes, Reader | None]):
@@ -69,7 +92,7 @@ class _Readers(dict[bytes, Reader | None]):
             return None
         read = None
         if not (_is_silent(name) or (name + b"-").startswith(self._own_start)):
-            read = _READERS.get(name) or (_name_only if _NAME_ONLY.fullmatch(name) else _pieces)
+            read = _READERS.get(name) or (_BY_NAME if _NAME_ONLY.fullmatch(name) else _BY_PIECES)
         if len(self) >= _MOST_REMEMBERED:
             self.clear()
         self[name] = read
@@ -89,26 +112,41 @@ def _is_silent(name: bytes) -> bool:
 _readers = lru_cache(maxsize=4)(_Readers)
 
 
-def header_tokens(head: Head, charset: bytes, own_prefix: str) -> list[bytes]:
-    """Each field's tokens, a line apiece."""
+def header_tokens(head: Head, charset: bytes, own_prefix: str) -> bytes:
+    """A line for each."""
     fields, readers = head.fields, _readers(own_prefix)
     if len(fields) > MAX_FIELDS:
         fields = _most_telling(fields, readers)
     if head.body_start > USUAL_HEADER_BYTES:
         fields = [(name, value.lstrip()[:TRIMMED_FIELD_BYTES]) for name, value in fields]
-    return [
-        # Lists, mailers and senders repeat their short fields in message after message.
-        _remembered(read, name, value)
-        if name not in _NEVER_REPEATED and len(value) <= _LONGEST_REMEMBERED and value.isascii()
-        else read(name + b":", value[:MAX_FIELD_BYTES], charset)
-        for name, value in fields
-        if (read := readers[name])
-    ]
+    return _field_tokens(fields, readers, MAX_FIELD_BYTES, partial(_plain, charset), word_lines)
 
 
-@lru_cache(maxsize=_MOST_REMEMBERED)
-def _remembered(read: Reader, name: bytes, ascii_value: bytes) -> bytes:
-    return read(name + b":", ascii_value, b"")
+@accelerated
+def _field_tokens(
+    fields: Fields,
+    readers: _Readers,
+    most_bytes: int,
+    plain: Callable[[bytes], bytes],
+    words_of: Callable[[bytes], bytes],
+) -> bytes:
+    """The compiled form does without the two functions where a value is mere ASCII."""
+    lines = []
+    for name, value in fields:
+        if not (reader := readers[name]):
+            continue
+        pieces, words, part, skipped, name_counts = reader
+        text = (part or plain)(value[:most_bytes]) if pieces or words else b""
+        found = text.split()[:pieces] + (words_of(text).split()[:words] if words else [])
+        kept = filterfalse(skipped.__contains__, found) if skipped else found
+        lines.append(prefixed(name + b":", [b"", *kept] if name_counts else kept))
+    return b"".join(lines)
+
+
+def _plain(charset: bytes, value: bytes) -> bytes:
+    if value.isascii() and value.find(b"=?") < 0:
+        return value.lower()
+    return plain_text(decode_field(value, charset))
 
 
 def _most_telling(fields: Fields, readers: _Readers) -> Fields:
@@ -116,41 +154,5 @@ def _most_telling(fields: Fields, readers: _Readers) -> Fields:
     late = (field for field in fields[MAX_FIELDS_SEEN:] if field[0] in _READERS)
     heard = [field for field in (*fields[:MAX_FIELDS_SEEN], *late) if readers[field[0]]]
     firsts = {field[0]: field for field in reversed(heard)}
-    heard.sort(key=lambda field: (readers[field[0]] is _pieces, field is not firsts[field[0]]))
+    heard.sort(key=lambda field: (readers[field[0]] is _BY_PIECES, field is not firsts[field[0]]))
     return heard[:MAX_FIELDS]
-
-
-def _name_only(name: bytes, value: bytes, charset: bytes) -> bytes:
-    return name
-
-
-def _pieces(name: bytes, value: bytes, charset: bytes) -> bytes:
-    return name + prefixed_pieces(name, _plain(value, charset), MAX_PIECES)
-
-
-def _words(name: bytes, value: bytes, charset: bytes) -> bytes:
-    return name + prefixed_pieces(name, word_lines(_plain(value, charset)), MAX_WORDS)
-
-
-def _signer(name: bytes, value: bytes, charset: bytes) -> bytes:
-    return name + prefixed(name, _SIGNER.findall(b";" + value.lower())[:1])
-
-
-def _hop(name: bytes, value: bytes, charset: bytes) -> bytes:
-    if not (route := outer_route(value)):
-        return b""
-    pieces = prefixed_pieces(name, route, MAX_PIECES, _HOP_KEYWORDS)
-    return pieces + prefixed_pieces(name, word_lines(route), MAX_WORDS, _HOP_KEYWORDS)
-
-
-def _plain(value: bytes, charset: bytes) -> bytes:
-    if value.isascii() and value.find(b"=?") < 0:
-        return value.lower()
-    return plain_text(decode_field(value, charset))
-
-
-_READERS: dict[bytes, Reader] = {
-    **dict.fromkeys((b"from", b"to", b"cc", b"reply-to", b"message-id"), _words),
-    b"dkim-signature": _signer,
-    b"received": _hop,
-}

@@ -8,6 +8,7 @@ from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
 
+from spamnb._speedups import accelerated
 from spamnb.mail.envelope import Envelope, read_ip_address
 from spamnb.mail.fields import Head
 from spamnb.mail.received import Hop, read_hop, unpadded
@@ -27,14 +28,14 @@ MOST_HOPS = 100
 # The place of a hop that only the envelope tells of.
 UNWRITTEN = -1
 
+_LONGEST_REMEMBERED = 200
 _NOT_ASCII = bytes(range(128, 256))
 _LITERAL = regex(rb"\[((?:ipv6:)?[\da-f.:]{3,45}+)[\]%]")
 _BY_LMTP = regex(rb"\swith\s++(?:utf8)?lmtp[sa]?(?!\S)")
 # RFC 5321 4.4: the date follows the semicolon. One in the first name is the client's doing.
-# The second group is the client's address, where it stands as Postfix and Sendmail write it.
 _ROUTE = regex(
-    rb"\s*+from\s++(\S++)"
-    rb"(?= \((?:[\w.-]++ )?(?<!\(helo )(?<!\(ehlo )%b|)([^;]*+)" % _LITERAL.pattern
+    rb"\s*+from\s++\S++"
+    rb"(?= \((?:[\w.-]++ )?(?<!\(helo )(?<!\(ehlo )%b|)[^;]*+" % _LITERAL.pattern
 )
 # Most servers put the HELO name first. Exim, qmail and others label it.
 _LABELLED_HELO = regex(rb"\b(?:helo|ehlo|ident)[=\s]\S*+")
@@ -122,18 +123,33 @@ def outer_route(received: bytes) -> bytes:
 
     Such a hop may come after the relay: one by LMTP, from a private address, or from no client.
     """
-    received = unpadded(received).lower()
-    if not received.isascii():
-        received = received.translate(None, _NOT_ASCII)
-    if not (found := _ROUTE.match(received)):
-        return b""
-    route, first_name, client, rest = found.group(0, 1, 2, 3)
+    route, client = _route_and_client(unpadded(received))
     if client and _is_inner(client):
         return b""
     # `in` is slow on bytes.
-    seems_inner = route.find(b"lmtp") > 0 or route.find(b"(localhost") > 0
-    seems_inner = seems_inner or (not client and _names_inner(route))
-    return b"" if seems_inner and not _is_from_outside(first_name, rest) else route
+    if not route or (client and route.find(b"lmtp") < 0 and route.find(b"(localhost") < 0):
+        return route
+    # Programs that fetch or deliver mail write the same words in message after message.
+    is_outer = _remembered if len(route) <= _LONGEST_REMEMBERED else _is_outer
+    return route if is_outer(route, client) else b""
+
+
+@accelerated
+def _route_and_client(received: bytes) -> tuple[bytes, bytes]:
+    """The client's address, where it stands as Postfix and Sendmail write it."""
+    found = _ROUTE.match(received.lower().translate(None, _NOT_ASCII))
+    return (found[0], found[1] or b"") if found else (b"", b"")
+
+
+def _is_outer(route: bytes, client: bytes) -> bool:
+    seems_inner = b"lmtp" in route or b"(localhost" in route
+    if not (seems_inner or (not client and _names_inner(route))):
+        return True
+    first_name = route.split(maxsplit=2)[1]
+    return _is_from_outside(first_name, route.lstrip()[len(b"from") :].lstrip()[len(first_name) :])
+
+
+_remembered = lru_cache(maxsize=256)(_is_outer)
 
 
 def is_inner(client: str) -> bool:

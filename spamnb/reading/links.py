@@ -133,17 +133,9 @@ class Links:
         for url in self._ends(list(dict.fromkeys(map(_start, urls)))):
             self._add_url(url, base)
 
-    def add_text(self, plain: bytes, captions: Iterable[str]) -> None:
-        """Add what mail programs turn into links, in text as `plain_text` gives it."""
-        pieces = _URL_IN_TEXT.split(plain)
-        urls = list(dict.fromkeys(pieces[1::2]))
-        if bare := bare_hosts(b" ".join(pieces[::2])):
-            # A link counts by where it leads, not by the address that it shows.
-            dotted = " ".join(caption for caption in captions if "." in caption)
-            shown = bare_hosts(plain_text(dotted.replace("://", " "))) if dotted else {}
-            urls += (host for host in bare if host not in shown)
+    def add_plain(self, urls: list[bytes]) -> None:
+        """Those of `urls_in_text`. They are in plain view, so even thousands are no padding."""
         if urls:
-            # These are in plain view, so even thousands are no padding.
             reached = self.limit_reached
             self.add_links([(f"//{url.decode(errors='replace')}", "") for url in urls])
             self.limit_reached = reached
@@ -205,6 +197,18 @@ class Links:
         return _unquoted(text)
 
 
+def urls_in_text(plain: bytes, captions: Iterable[str]) -> list[bytes]:
+    """What mail programs turn into links, less the scheme, in text as `plain_text` gives it."""
+    pieces = _URL_IN_TEXT.split(plain)
+    urls = list(dict.fromkeys(pieces[1::2]))
+    if bare := bare_hosts(b" ".join(pieces[::2])):
+        # A link counts by where it leads, not by the address that it shows.
+        dotted = " ".join([caption for caption in captions if "." in caption])
+        shown = bare_hosts(plain_text(dotted.replace("://", " "))) if dotted else {}
+        urls += [host for host in bare if host not in shown]
+    return urls
+
+
 def _unquoted(text: str) -> str:
     return unquote_to_bytes(text.encode(errors="replace")).decode(errors="replace")
 
@@ -224,7 +228,7 @@ def bare_hosts(plain: bytes) -> dict[bytes, None]:
         at = ending.start()
         if start := _HOST_START.match(plain[max(at - LONGEST_NAME, 0) : at][::-1]):
             hosts.append(start[0][::-1].rpartition(b"..")[2].lstrip(b".-") + ending[0])
-    return dict.fromkeys(host.rstrip(b".") for host in hosts)
+    return {host.rstrip(b"."): None for host in hosts}
 
 
 def host_of(url: str) -> str:

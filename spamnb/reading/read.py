@@ -5,17 +5,17 @@ Any bytes are accepted, and the work is bounded whatever their shape.
 
 from collections.abc import Sequence
 from itertools import repeat
-from operator import itemgetter
 from typing import NamedTuple
 
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head, decode_field, read_head
-from spamnb.reading.content import Content, read_content
+from spamnb.reading.content import Content, read_contents
 from spamnb.reading.hashing import Tokens
 from spamnb.reading.hops import without_relays
 from spamnb.reading.sender.facts import examine
 from spamnb.reading.sender.impostors import site_of
-from spamnb.reading.sender.record import Sender
+from spamnb.reading.sender.record import Sender, read_sender
+from spamnb.reading.sender.results import results_for
 from spamnb.reading.tokens import all_tokens, frames_from
 from spamnb.settings import Settings
 
@@ -46,26 +46,28 @@ def read_all(
     tokenize: bool = True,
     envelope: Envelope | None = None,
 ) -> list[Reading]:
-    """Each step is faster for many in a row. Without `tokenize`, the tokens are left empty.
+    """Each step is taken for all before the next, which keeps its code in the processor's cache.
 
+    Without `tokenize`, the tokens are left empty.
     `verified` has for each message the value of an Authentication-Results to read as the topmost.
     With the `envelope`, no Received field is believed that its client contradicts.
     """
     heads = list(map(read_head, messages))
-    contents = list(map(read_content, messages, heads, repeat(settings.subject_tag)))
     site, checked = site_of(settings), verified or repeat(None)
-    examined = list(map(examine, heads, contents, repeat(site), checked, repeat(envelope)))
+    reports = list(map(results_for, heads, repeat(site), checked, repeat(envelope)))
+    senders = list(map(read_sender, heads, reports, repeat(site), repeat(envelope)))
+    contents = read_contents(messages, heads, settings.subject_tag)
+    facts = examine(heads, contents, senders, reports, site, envelope)
     if settings.dns_list:
         from spamnb.reading.listings import listing_facts
 
-        for head, (_, found) in zip(heads, examined, strict=True):
+        for head, found in zip(heads, facts, strict=True):
             found.update(listing_facts(head, settings))
     heard = [without_relays(head, site.relays) for head in heads] if site.relays else heads
     frames = tokens = [Tokens(b"")] * len(messages)
     if tokenize:
         frames = frames_from(contents, heard, settings.header_prefix)
         tokens = list(map(all_tokens, contents, frames))
-    senders, facts = map(itemgetter(0), examined), map(itemgetter(1), examined)
     return list(map(Reading, messages, heads, contents, tokens, senders, facts, frames))
 
 

@@ -37,12 +37,12 @@ def frames_from(
     return list(map(_frame, contents, headers))
 
 
-def _frame(content: Content, header: list[bytes]) -> Tokens:
+def _frame(content: Content, header: bytes) -> Tokens:
     subject_words = words(content.subject)
     lines = [
         *subject_words,
         prefixed(b"subject:", subject_words + content.subject.split()),
-        *header,
+        header,
         *map(host_tokens, content.hosts),
         *map(_attachment_tokens, content.attachments),
     ]
@@ -50,8 +50,9 @@ def _frame(content: Content, header: list[bytes]) -> Tokens:
 
 
 def all_tokens(content: Content, frame: Tokens) -> Tokens:
-    pairs = map(_pairs, _end_pieces(content.text, PAIRED_PIECES, PAIRED_PIECES))
-    return Tokens(b"\n".join([text_tokens(content.text), *pairs, frame]))
+    text = content.text
+    pairs = map(_pairs, _end_pieces(text, PAIRED_PIECES, PAIRED_PIECES))
+    return Tokens(b"\n".join([_pieces(text), word_lines(text), *pairs, frame]))
 
 
 def text_tokens(text: bytes) -> Tokens:
@@ -71,6 +72,7 @@ def words_from(content: Content) -> Tokens:
     return Tokens(word_lines(content.subject + b" " + content.text))
 
 
+@accelerated
 def _end_pieces(text: bytes, first: int, last: int) -> tuple[bytes, bytes]:
     """The start of a text and its end, each of so many pieces. They may overlap."""
     after, before = text.split(maxsplit=first)[first:], text.rsplit(maxsplit=last)[:-last]

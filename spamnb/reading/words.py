@@ -6,10 +6,10 @@ Words are UTF-8 bytes, since ASCII text, which is most mail, is cut fastest that
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from itertools import dropwhile, filterfalse
+from itertools import dropwhile
 from operator import add
 
-from spamnb._speedups import accelerated
+from spamnb.mail.fields import without
 from spamnb.regex import regex
 
 # Unspaced scripts give two tokens a letter, so only both ends of a long text are read.
@@ -117,7 +117,7 @@ def plain_text(text: str) -> bytes:
     text = text.replace("\xa0", " ")
     if not text.isascii():
         text = replaced(_NOT_ASCII.split(text), _plain_run)
-    plain = text.encode().translate(None, _CONTROLS)
+    plain = without(text.encode(), _CONTROLS)
     if not text.isascii():
         rest = _beyond_ascii(plain)
         if _OTHER_ALPHABET.search(rest):
@@ -157,15 +157,6 @@ def prefixed(prefix: bytes, values: Iterable[bytes]) -> bytes:
     return (b"\n" + prefix).join([b"", *values])
 
 
-@accelerated
-def prefixed_pieces(
-    prefix: bytes, text: bytes, most: int, skipped: tuple[bytes, ...] = ()
-) -> bytes:
-    """A line for each of the first pieces between spaces, unless it is among the skipped."""
-    pieces = text.split()[:most]
-    return prefixed(prefix, filterfalse(skipped.__contains__, pieces) if skipped else pieces)
-
-
 def replaced(pieces: list[str], respell: Callable[[str], str]) -> str:
     """Join what `re.split` gave, with each match respelled. Each distinct one costs one call."""
     found = pieces[1::2]
@@ -176,7 +167,7 @@ def replaced(pieces: list[str], respell: Callable[[str], str]) -> str:
 
 def _beyond_ascii(text: bytes) -> str:
     """In most mail this is little, and so it is quick to search."""
-    return text.translate(None, _ASCII).decode()
+    return without(text, _ASCII).decode()
 
 
 def _plain_run(run: str) -> str:

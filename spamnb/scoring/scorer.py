@@ -6,6 +6,7 @@ Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 from array import array
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
+from itertools import repeat
 
 from spamnb.errors import ModelError, trace_of
 from spamnb.mail.envelope import Envelope
@@ -79,11 +80,12 @@ class _Loaded:
         self.weigher.warm_up()
         self.hasher = hasher_for(MANY_MESSAGES)
 
-    def weigh(self, reading: Reading, words: float) -> tuple[float, tuple[Reason, ...]]:
-        """With its passages, if any of them may outweigh the whole."""
+    def weigh(self, reading: Reading, raw_score: float | None) -> tuple[float, tuple[Reason, ...]]:
+        """With its passages, if any may outweigh the whole. None is as for `points_of`."""
+        words = self.weigher.points_of(raw_score)
+        if raw_score is None or words >= BLATANT or not (found := self._passages(reading)):
+            return self.weigher.weigh(words, reading.facts)
         weigh = partial(self.weigher.weigh, words, reading.facts)
-        if words >= BLATANT or not (found := self._passages(reading)):
-            return weigh()
         added, quoted = self.added_margin, QUOTED_MARGIN * _is_answer(reading)
         reordered, usual = (
             best_of(found, margin + quoted) - added for margin in (REORDERED_MARGIN, LATER_MARGIN)
@@ -115,6 +117,31 @@ class _Loaded:
 
     def _raw_scores(self, some: Sequence[Tokens]) -> list[float]:
         return self.weigher.raw_scores(list(map(self.hasher, some)))
+
+
+def _evidence(
+    reading: Reading,
+    loaded: _Loaded,
+    is_known: bool,
+    weighed: tuple[float, tuple[Reason, ...]],
+    recognised: tuple[bytes, Label | None],
+) -> Evidence:
+    if _EMPTY.fullmatch(reading.message):
+        return Evidence(loaded.name, fault="the message is empty")
+    content, (score, reasons), (fingerprint, taught) = reading.content, weighed, recognised
+    return Evidence(
+        loaded.name,
+        score,
+        loaded.weigher.calibration,
+        taught,
+        is_known or score >= SCORE_AT_THRESHOLD or not content.text.strip(),
+        sender=reading.sender,
+        reasons=reasons,
+        gtube=(gtube := GTUBE in content.text or GTUBE in content.subject),
+        quotes_gtube=gtube and _quotes_gtube(reading),
+        charset=content.charset,
+        fingerprint=fingerprint,
+    )
 
 
 class Scorer:
@@ -232,8 +259,16 @@ class Scorer:
         )
         tokens = [words_from(each.content) if starter else each.tokens for each in readings]
         hashed = list(map(loaded.hasher, tokens))
-        weighed = zip(readings, tokens, loaded.weigher.raw_scores(hashed), strict=True)
-        evidence = [self._evidence(*each, loaded, explain) for each in weighed]
+        known = [not starter or starter.can_read(each, loaded.hasher) for each in tokens]
+        raw_scores = zip(loaded.weigher.raw_scores(hashed), known, strict=True)
+        weighed = list(map(loaded.weigh, readings, [raw if ok else None for raw, ok in raw_scores]))
+        recognised = [self._recognise(each.message, each.head, loaded.model) for each in readings]
+        evidence = list(map(_evidence, readings, repeat(loaded), known, weighed, recognised))
+        if explain:
+            evidence = [
+                each._replace(clues=loaded.weigher.clues(its)) if ok and not each.fault else each
+                for each, its, ok in zip(evidence, tokens, known, strict=True)
+            ]
         if not keeps:
             return evidence
         # The history keeps all that it takes to make a lesson of a message later.
@@ -247,33 +282,6 @@ class Scorer:
             )
             for each, numbers, reading in zip(evidence, hashed, readings, strict=True)
         ]
-
-    def _evidence(
-        self, reading: Reading, tokens: Tokens, raw_score: float, loaded: _Loaded, explain: bool
-    ) -> Evidence:
-        """`tokens` are those that were weighed: for the starter, the words alone."""
-        message, head, content, _, sender, facts, _ = reading
-        if _EMPTY.fullmatch(message):
-            return Evidence(loaded.name, fault="the message is empty")
-        weigher, starter = loaded.weigher, loaded.weigher.starter
-        is_known = not starter or starter.can_read(tokens, loaded.hasher)
-        words = weigher.points_of(raw_score if is_known else None)
-        score, reasons = loaded.weigh(reading, words) if is_known else weigher.weigh(words, facts)
-        fingerprint, taught = self._recognise(message, head, loaded.model)
-        return Evidence(
-            loaded.name,
-            score,
-            weigher.calibration,
-            taught,
-            is_known or score >= SCORE_AT_THRESHOLD or not content.text.strip(),
-            weigher.clues(tokens) if explain and is_known else (),
-            sender=sender,
-            reasons=reasons,
-            gtube=(gtube := GTUBE in content.text or GTUBE in content.subject),
-            quotes_gtube=gtube and _quotes_gtube(reading),
-            charset=content.charset,
-            fingerprint=fingerprint,
-        )
 
     def _recognise(self, message: bytes, head: Head, model: Model) -> tuple[bytes, Label | None]:
         """The message's fingerprint, if anything has a use for it, and what the site taught."""

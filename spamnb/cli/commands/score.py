@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ from spamnb.cli.output.terminal import say, say_json, warn
 from spamnb.settings import Use
 
 if TYPE_CHECKING:
+    from spamnb.filter import Judge
+    from spamnb.mail.envelope import Envelope
+    from spamnb.mailboxes.base import Message, Skipped
     from spamnb.policy.result import Result
 
 EXIT_SAW_SPAM = 1
@@ -45,8 +49,8 @@ def score(
     from spamnb.filter import Judge
     from spamnb.mail.envelope import make_envelope
     from spamnb.mailboxes.base import in_batches
-    from spamnb.mailboxes.paths import Message, Skipped, read_paths
-    from spamnb.policy.result import STARTER_NOTICE, Result, Verdict
+    from spamnb.mailboxes.paths import Entry, entries_at, read_entries, size_of
+    from spamnb.policy.result import STARTER_NOTICE, Verdict
     from spamnb.workers import map_batches
 
     if not paths and os.isatty(0):
@@ -54,27 +58,21 @@ def score(
     settings = source.load()
     envelope, judge = make_envelope(**envelope_flags), Judge(settings)
 
-    def report(batch: list[Message | Skipped]) -> tuple[str, set[Verdict]]:
-        messages = [entry.data for entry in batch if isinstance(entry, Message)]
-        judged = iter(judge.judge_all(messages, envelope, explain=explain))
-        results = [
-            next(judged).result
-            if isinstance(entry, Message)
-            else Result.unscored(entry.reason, judge.scorer.model_name)
-            for entry in batch
-        ]
+    def report(entries: list[Entry]) -> tuple[str, set[Verdict]]:
+        # Once more in batches, since a compressed file may hold far more than its size.
+        batches = in_batches(read_entries(entries, settings.max_size), size_of)
+        results = [each for batch in batches for each in _results(judge, batch, envelope, explain)]
         with redirect_stdout(io.StringIO()) as said:
-            for entry, result in zip(batch, results, strict=True):
+            for path, result in results:
                 if as_json:
-                    say_json(_as_json(entry.source, result, explain))
+                    say_json(_as_json(path, result, explain))
                 else:
-                    _print(entry.source, result, explain)
-        return said.getvalue(), {result.verdict for result in results}
+                    _print(path, result, explain)
+        return said.getvalue(), {result.verdict for _, result in results}
 
     verdicts: set[Verdict] = set()
-    entries = read_paths(paths or ("-",), settings.max_size)
-    batches = in_batches(entries, lambda each: len(getattr(each, "data", "")))
-    for said, seen in map_batches(report, batches):
+    entries = entries_at(paths or ("-",), settings.max_size)
+    for said, seen in map_batches(report, in_batches(entries, size_of)):
         if not verdicts and judge.scorer.model_name == "starter":
             warn(STARTER_NOTICE)
         sys.stdout.write(said)
@@ -85,6 +83,21 @@ def score(
         warn("no messages were found; a folder's subfolders are not read")
     if check and Verdict.SPAM in verdicts:
         raise click.exceptions.Exit(EXIT_SAW_SPAM)
+
+
+def _results(
+    judge: "Judge", batch: "list[Message | Skipped]", envelope: "Envelope", explain: bool
+) -> "Iterator[tuple[str, Result]]":
+    from spamnb.mailboxes.base import Message
+    from spamnb.policy.result import Result
+
+    messages = [entry.data for entry in batch if isinstance(entry, Message)]
+    judged = iter(judge.judge_all(messages, envelope, explain=explain))
+    for entry in batch:
+        if isinstance(entry, Message):
+            yield entry.source, next(judged).result
+        else:
+            yield entry.source, Result.unscored(entry.reason, judge.scorer.model_name)
 
 
 def _as_json(source: str, result: "Result", explain: bool) -> dict[str, object]:

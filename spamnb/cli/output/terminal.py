@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from spamnb.printable import printable
 from spamnb.settings import without_keys
 
-_to_json = json.JSONEncoder(allow_nan=False).encode
+_to_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def say(line: str = "") -> None:

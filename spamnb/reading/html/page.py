@@ -7,6 +7,8 @@ that is quadratic or worse in hostile markup: 50 kB of it can cost ten seconds.
 import re
 from collections import defaultdict
 from html import escape
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 from spamnb._speedups import accelerated
@@ -24,6 +26,7 @@ from spamnb.reading.html.tags import (
 from spamnb.regex import regex
 
 _RUN = 1 << 20
+_IS_SHEET, _STYLES = attrgetter("is_sheet"), attrgetter("styles")
 _TAGS = regex(r"(?><[^<>]*+>)++")
 _EMPTY_ELEMENTS = regex(r"(?><([a-zA-Z]\w*+)[^<>]*+>\s*+</\1>|<!--[^<>]*+(?<=--)>)++")
 # An end tag does not reach out of a table, nor the next item out of a list.
@@ -58,10 +61,10 @@ def read_page(html: str, budget: Budget | None = None) -> ShownPage:
         rest, texts[-1] = _without(_TAGS, texts[-1]), ""
     meanings = read_tags(sources, budget)
     tags = list(map(meanings.__getitem__, sources))
-    elements = {source for source, tag in meanings.items() if tag.is_sheet}
+    elements = set(compress(meanings, map(_IS_SHEET, meanings.values())))
     in_order = filter(elements.__contains__, sources if elements else ())
     sheets = [found[1] for found in map(STYLE_SHEET.match, in_order) if found]
-    sheet = StyleSheet(sheets, (tag.styles for tag in meanings.values()), budget)
+    sheet = StyleSheet(sheets, map(_STYLES, meanings.values()), budget)
     text, links, images, base = _walk(tags, texts, sheet, _LISTS)
     captioned = [(unescaped_url(url), unescaped(caption).strip()) for url, caption in links]
     text = unescaped(pieces[0] + text + rest)

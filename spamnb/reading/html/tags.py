@@ -4,6 +4,7 @@ Mail repeats its tags within a page and between pages, so their meanings are rem
 """
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from html import unescape
 from html.entities import html5
@@ -80,10 +81,11 @@ _IMPLIED_ENDS = dict.fromkeys(_BLOCKS, "p") | {name: name for name in ("a", "dd"
 _NO_STYLES = Styles("")
 
 _MOST_REMEMBERED = 2000
-_LONGEST_REMEMBERED = 400
-_LONGEST_STYLED = 1500
+_LONGEST_REMEMBERED = 1500
 
-Attributes = tuple[tuple[str, str], ...]
+Kind = tuple[str, tuple[tuple[str, str], ...], bool, bool]
+"""A tag's name as spelled, the attributes that bear on its look, and whether it has an href and
+closes itself."""
 
 
 class Tag(NamedTuple):
@@ -115,10 +117,7 @@ def read_tags(sources: list[str], budget: Budget) -> dict[str, Tag]:
     if len(distinct) * STEPS_PER_TAG > budget.steps:
         return _read_sparingly(list(distinct), budget)
     budget.steps -= len(distinct) * STEPS_PER_TAG
-    return {
-        source: _remembered(source) if len(source) <= _LONGEST_REMEMBERED else _meaning(source)
-        for source in distinct
-    }
+    return _meanings(distinct, _KINDS, _LOOK_ATTRIBUTES, _URL_ATTRIBUTES)
 
 
 def _read_sparingly(distinct: list[str], budget: Budget) -> dict[str, Tag]:
@@ -130,7 +129,7 @@ def _read_sparingly(distinct: list[str], budget: Budget) -> dict[str, Tag]:
     telling = list(filter(_MAY_HIDE_OR_LINK.search, distinct))
     if len(telling) > most:
         telling = telling[: most // 2] + telling[len(telling) - most // 2 :]
-    known = {source: _meaning(source) for source in telling}
+    known = _meanings(telling, _KINDS, _LOOK_ATTRIBUTES, _URL_ATTRIBUTES)
     names = {*_BREAKS, *_UNSHOWN, *_COMMONEST, *(tag.starts for tag in known.values())}
     for source in distinct:
         found = _NAME.match(plainly_spaced(source))
@@ -163,45 +162,55 @@ def _character(entity: str) -> str:
     )
 
 
-def _meaning(source: str) -> Tag:
-    spelling, looks, others = _cut_tag(plainly_spaced(source), _LOOK_ATTRIBUTES)
-    if not (looks or others or source.endswith("/")):
-        return _bare_tag(spelling)
-    # Tags that differ only in their URL, their size and the like share this work.
-    style = _styled_tag if len(source) > _LONGEST_STYLED else _remembered_style
-    tag = style(spelling, looks, "href" in others, source.endswith("/"))
-    url = others.get(_URL_ATTRIBUTES.get(tag.starts, ""))
-    if not url or (others.get("width") in ("0", "1") and others.get("height") in ("0", "1")):
+class _Kinds(dict[Kind, Tag]):
+    """The meaning of each kind of tag, less its URL. Worked out on demand."""
+
+    def __missing__(self, kind: Kind) -> Tag:
+        spelling, looks, has_href, is_closed = kind
+        tag = _bare_tag(spelling)
+        if name := tag.starts:
+            encloses = tag.encloses and not (is_closed and name in ("svg", "math"))
+            styles = _styles(tag.styles.element, dict(looks), has_href)
+            tag = Tag(tag.ends, tag.breaks, name, encloses, styles, any(styles[1:]))
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        if sum([len(value) for _, value in looks]) <= _LONGEST_REMEMBERED:
+            self[kind] = tag
         return tag
-    return Tag(*tag[:-1], url)
+
+
+_KINDS = _Kinds()
 
 
 @accelerated
-def _cut_tag(source: str, apart: frozenset[str]) -> tuple[str, Attributes, dict[str, str]]:
-    """Its name, the attributes that are named `apart`, and the others. A repeat is ignored."""
+def _meanings(
+    sources: Iterable[str], kinds: _Kinds, telling: frozenset[str], url_names: dict[str, str]
+) -> dict[str, Tag]:
+    """Tags that differ only in their URL, their size and the like are of one kind."""
+    found = {}
+    for source in sources:
+        spelling, attributes = _cut_tag(plainly_spaced(source))
+        if not attributes:
+            found[source] = kinds[spelling, (), False, bool(spelling) and source[-1] == "/"]
+            continue
+        looks = tuple([each for each in attributes.items() if each[0] in telling])
+        has_href = "href" in attributes and spelling in url_names
+        tag = kinds[spelling, looks, has_href, source[-1] == "/"]
+        url = spelling in url_names and attributes.get(url_names[spelling])
+        if url and not {attributes.get("width"), attributes.get("height")} <= {"0", "1"}:
+            tag = Tag(*tag[:-1], url)
+        found[source] = tag
+    return found
+
+
+def _cut_tag(source: str) -> tuple[str, dict[str, str]]:
+    """Its name and its attributes. A repeat is ignored."""
     if not (found := _NAME.match(source)):
-        return "", (), {}
-    pairs = _ATTRIBUTE.findall(source, found.end())
-    if len(source) > _LONGEST_REMEMBERED:
-        pairs = list(dict.fromkeys(pairs))
-    others: dict[str, str] = {}
-    for name, a, b, c in pairs:
-        others.setdefault(name.lower(), a or b or c)
-    named = [(name, others.pop(name)) for name in list(others) if name in apart]
-    return found[1].lower(), tuple(named), others
-
-
-def _styled_tag(spelling: str, looks: Attributes, has_href: bool, is_closed: bool) -> Tag:
-    bare = _bare_tag(spelling)
-    if not (name := bare.starts):
-        return bare
-    encloses = bare.encloses and not (is_closed and name in ("svg", "math"))
-    styles = _styles(bare.styles.element, dict(looks), has_href)
-    return Tag(bare.ends, bare.breaks, name, encloses, styles, any(styles[1:]))
-
-
-_remembered = lru_cache(maxsize=_MOST_REMEMBERED)(_meaning)
-_remembered_style = lru_cache(maxsize=_MOST_REMEMBERED // 2)(_styled_tag)
+        return "", {}
+    attributes: dict[str, str] = {}
+    for name, a, b, c in dict.fromkeys(_ATTRIBUTE.findall(source, found.end())):
+        attributes.setdefault(name.lower(), a or b or c)
+    return found[1].lower(), attributes
 
 
 @lru_cache(maxsize=256)

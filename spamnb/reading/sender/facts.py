@@ -7,9 +7,10 @@ any rest on what the message claims to be: `excuses` marks the facts that such a
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 from spamnb.mail.addresses import domain_of, read_mailboxes
-from spamnb.mail.authentication import HELO, RECEIVED_SPF, RESULTS, AuthReport
+from spamnb.mail.authentication import HELO, AuthReport
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head
 from spamnb.mail.parts import MAX_FIELD_BYTES
@@ -23,8 +24,7 @@ from spamnb.reading.sender.lists import SHORTENERS, STORAGE
 from spamnb.reading.sender.names import MAX_NAME, Author, is_mentioned, judge_author
 from spamnb.reading.sender.policies import policy_of
 from spamnb.reading.sender.proof import failures
-from spamnb.reading.sender.record import Sender, read_sender
-from spamnb.reading.sender.results import results_for
+from spamnb.reading.sender.record import Sender
 from spamnb.reading.words import is_disguised
 from spamnb.reasons import Scope
 from spamnb.regex import regex
@@ -41,6 +41,9 @@ _ADDRESS = regex(rb"[\w.+-]{1,64}+@[\w.-]{1,253}+")
 _NOBODY = regex(rb"[\s<>]*+|(?=[^@]*?(?:[:;]|undisclosed))[^@]*+", re.IGNORECASE)
 _REPLY = regex(rb"\s*+(?:\[[^\]]*+\]\s*+)?(?:re|aw|sv|antw) ?:")
 _MISFITTING_NAMES = frozenset(("name-unrelated", "name-borrows-brand", "name-shows-other-address"))
+# An enum is slow to give its members, and to hash them.
+_ALWAYS_LOOKED_FOR = {Scope.ALL.value, Scope.FILES.value}
+_FROM_LOOKED_AT, _LINKS_LOOKED_AT = {Scope.FROM.value}, {Scope.LINKS.value}
 _NO_AUTHOR = Author((), may_be_person=True, fits_address=True)
 
 FEW_LINKS = 3
@@ -50,43 +53,63 @@ ONE_IN = 5
 
 
 def examine(
-    head: Head,
-    content: Content,
+    heads: Sequence[Head],
+    contents: Sequence[Content],
+    senders: Sequence[Sender],
+    reports: Sequence[Sequence[AuthReport]],
     site: OwnNames,
-    verified: str | None = None,
     envelope: Envelope | None = None,
-) -> tuple[Sender, set[str]]:
-    """Who sent it; and the facts that hold, with the scopes in which they were looked for."""
-    is_checked = verified or RESULTS in head.first or RECEIVED_SPF in head.first
-    reports = results_for(head, site, verified, envelope) if is_checked else ()
-    sender = read_sender(head, reports, site, envelope)
-    facts: set[str] = {Scope.ALL, Scope.FILES, *_content_facts(head, content, sender)}
-    author, post = _NO_AUTHOR, list_address(head)
+) -> list[set[str]]:
+    """For each message the facts that hold, with the scopes in which they were looked for."""
+    authors, posts = list(map(_author, heads, senders)), map(list_address, heads)
+    shared = repeat(site), repeat(envelope)
+    claims = list(map(Claims, heads, contents, senders, authors, *shared, posts))
+    facts = list(map(_first_facts, claims, reports))
+    facts = list(map(_with_link_facts, claims, facts))
+    return list(map(Claims.marked, claims, facts))
+
+
+def _author(head: Head, sender: Sender) -> Author:
+    if b"from" not in head.first:
+        return _NO_AUTHOR
+    return judge_author(sender.name[:MAX_NAME], sender.address[-MAX_NAME:])
+
+
+def _first_facts(claims: Claims, reports: Sequence[AuthReport]) -> set[str]:
+    """All but those of the links, and the excuses."""
+    head, content, sender, author, site, envelope, post = claims
+    facts = {*_ALWAYS_LOOKED_FOR, *_content_facts(head, content, sender)}
     if b"from" in head.first:
-        author = judge_author(sender.name[:MAX_NAME], sender.address[-MAX_NAME:])
-        facts.update((Scope.FROM, *author.facts), _header_facts(head, sender, author, post))
+        facts.update(_FROM_LOOKED_AT, author.facts, _header_facts(head, sender, author, post))
         if site.domains and borrows_own_domain(sender.name[:MAX_NAME], sender.address, site):
             facts.add("name-shows-own-domain")
-    claims = Claims(head, content, sender, author, site, envelope, post)
     if "name-unrelated" in facts and claims.is_persons_address(facts):
         facts.remove("name-unrelated")
-    if content.links:
-        is_familiar = author.may_be_person or "name-matches-domain" in facts
-        facts.update((Scope.LINKS,), _link_facts(content, sender.domain, is_familiar))
-        if content.html and len(content.links) < MANY_LINKS and all(map(_is_pasted, content.links)):
-            # People paste addresses. A pitch is built around buttons and pictures.
-            facts.discard("few-links")
-        elif content.html and _has_little_text(content):
-            facts.add("little-text")
-        if content.html and _hides_its_domain(content, sender, facts):
-            # Links to a domain that was bought for the day speak for nobody.
-            facts = facts - {"links-to-sender"} | {"domain-unmentioned"}
     # No SPF record lists a site's inner hosts. If the route lies, the mail is spam as a forgery.
     if reports and not (sender.route == "inside" and _is_forged_if_outside(sender)):
         facts.update(_authentication_facts(sender, reports, head))
     if is_bounce(head, content, sender, envelope):
         facts.add("bounce")
-    return sender, claims.marked(facts)
+    return facts
+
+
+def _with_link_facts(claims: Claims, facts: set[str]) -> set[str]:
+    content, sender = claims.content, claims.sender
+    if not content.links:
+        return facts
+    is_familiar = claims.author.may_be_person or "name-matches-domain" in facts
+    facts.update(_LINKS_LOOKED_AT, _link_facts(content, sender.domain, is_familiar))
+    if not content.html:
+        return facts
+    if len(content.links) < MANY_LINKS and all(map(_is_pasted, content.links)):
+        # People paste addresses. A pitch is built around buttons and pictures.
+        facts.discard("few-links")
+    elif _has_little_text(content):
+        facts.add("little-text")
+    if _hides_its_domain(content, sender, facts):
+        # Links to a domain that was bought for the day speak for nobody.
+        return facts - {"links-to-sender"} | {"domain-unmentioned"}
+    return facts
 
 
 def _content_facts(head: Head, content: Content, sender: Sender) -> Iterator[str]:

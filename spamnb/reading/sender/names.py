@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from spamnb.mail.fields import without
 from spamnb.reading.content import Content
 from spamnb.reading.sender.domains import Owner, is_free_mail, owner_of
 from spamnb.reading.sender.likeness import shape_of
@@ -95,7 +96,7 @@ def is_mentioned(domain: str, content: Content) -> bool:
     """Whether the subject or the text has the name of the domain, however it is spaced."""
     label = _bare_label(owner_of(domain).label).encode().translate(None, _SEPARATORS)
     return label in content.text or any(
-        label in each.translate(None, _SEPARATORS) for each in (content.subject, content.text)
+        label in without(each, _SEPARATORS) for each in (content.subject, content.text)
     )
 
 

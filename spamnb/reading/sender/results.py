@@ -9,6 +9,7 @@ from spamnb.mail.authentication import (
     MAX_BYTES,
     ON_TOP,
     RECEIVED_SPF,
+    RESULTS,
     AuthReport,
     Check,
     believed,
@@ -35,6 +36,8 @@ def results_for(
     head: Head, site: OwnNames, verified: str | None, envelope: Envelope | None
 ) -> list[AuthReport]:
     """`verified` is what `verify` found."""
+    if not (verified or RESULTS in head.first or RECEIVED_SPF in head.first):
+        return []
     way = read_way(head, site.relays, envelope) if site.relays else None
     if way and way.relays:
         found = read_all_reports(head, site.trusted, partial(_is_outer, site.relays), verified)

@@ -2,10 +2,7 @@
 
 import pytest
 
-from spamnb.mail.fields import read_head
-from spamnb.reading.content import read_content
-from spamnb.reading.sender.facts import examine
-from spamnb.reading.sender.impostors import site_of
+from spamnb.reading.read import read
 from spamnb.settings import Settings
 
 BO = "From: bo@firm.example"
@@ -32,6 +29,5 @@ BO = "From: bo@firm.example"
 )
 def test_what_is_automatic_and_what_is_a_bounce(fields, automatic, bounce):
     message = "\r\n".join([*fields, "", "Your message to cy@b.example was not delivered."]).encode()
-    head = read_head(message)
-    sender, facts = examine(head, read_content(message, head, None), site_of(Settings()))
-    assert (sender.automatic, "bounce" in facts) == (automatic, bounce)
+    reading = read(message, Settings())
+    assert (reading.sender.automatic, "bounce" in reading.facts) == (automatic, bounce)

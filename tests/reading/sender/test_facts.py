@@ -5,14 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.support import ROOT
-from spamnb.mail.fields import read_head
-from spamnb.reading.content import read_content
-from spamnb.reading.sender.facts import examine
-from spamnb.reading.sender.impostors import site_of
+from spamnb.reading.read import read
 from spamnb.reasons import EXCUSED_BY, EXCUSES, FACTS, Scope
 from spamnb.settings import Settings
 
-SITE = site_of(Settings(trust_results=("mx",), domain=("site.example",)))
+SETTINGS = Settings(trust_results=("mx",), domain=("site.example",))
 SHOP = "Acorn Books <orders@acornbooks.example>"
 PERSON = "Bo Lind <bo.lind@firm.example>"
 SIGNED = "DKIM-Signature: d=mailing.example"
@@ -31,8 +28,7 @@ def marked_facts(*fields, author=SHOP, links=(), text=TEXT):
     )
     lines = [*fields, f"From: {author}", "Content-Type: text/html; charset=utf-8", "", text]
     message = "\n".join([*lines, *anchors]).encode()
-    head = read_head(message)
-    return examine(head, read_content(message, head, None), SITE)[1] - set(Scope)
+    return read(message, SETTINGS).facts - set(Scope)
 
 
 @pytest.mark.parametrize(
