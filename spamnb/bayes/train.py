@@ -46,6 +46,8 @@ MAX_VOCABULARY = 500_000
 BLOCK_TOKENS = 1 << 16
 # Repeated tokens are looked for in at most so many runs of blocks, one after the other.
 MERGES = 24
+# With more tokens, their cells would take too much memory, and are worked out in every round.
+MOST_KEPT_CELLS = 24_000_000
 # From here on, threads make up for their start.
 BLOCKS_FOR_THREADS = 16
 MOST_THREADS = 4
@@ -84,11 +86,12 @@ class _Steps:
 
 class _Block(NamedTuple):
     lessons: slice
-    cells: _Steps
-    """For each shared token of each lesson: twice its place among those, plus 1 in spam."""
     lengths: Integers
-    """How many cells each lesson has."""
-    lone_tokens: NDArray[np.uint32]
+    """How many shared tokens each lesson has."""
+    hints: NDArray[np.uint8]
+    """By which the vocabulary finds those again."""
+    cells: _Steps | None
+    """For each: twice its place in the vocabulary, plus 1 in spam."""
 
 
 def fit_lessons(
@@ -150,24 +153,38 @@ class _Table:
         self.algorithm = formula.algorithm
         self.labels = np.array(is_spam, np.int64)
         self.lengths = np.array([len(tokens) // 4 for tokens in lessons], np.int64)
-        merged = self._runs(max(int(self.lengths.sum()) // MERGES, MERGES * BLOCK_TOKENS))
-        shared = HashVocabulary(_repeated(_joined(lessons[run]) for run in merged))
+        self._lessons, tokens = lessons, int(self.lengths.sum())
+        merged = self._runs(max(tokens // MERGES, MERGES * BLOCK_TOKENS))
+        self.shared = HashVocabulary(_repeated(_joined(lessons[run]) for run in merged))
         # Not in threads, which could not use the memory that this one has just freed.
-        self.blocks = [self._block(lessons, shared, run) for run in self._runs(BLOCK_TOKENS)]
-        self.shared_tokens = shared.hashes
-        self.counts = np.zeros(2 * len(shared.hashes), np.int64)
+        self.blocks = [
+            self._block(run, tokens <= MOST_KEPT_CELLS) for run in self._runs(BLOCK_TOKENS)
+        ]
+        self.counts = np.zeros(2 * len(self.shared.hashes), np.int64)
         self.lone_lengths = self.lengths - np.concatenate([each.lengths for each in self.blocks])
 
     def _runs(self, size: int) -> Iterator[slice]:
         starts = np.flatnonzero(np.diff(self.lengths.cumsum() // size, prepend=-1)).tolist()
         return map(slice, starts, [*starts[1:], len(self.lengths)])
 
-    def _block(self, lessons: Sequence[bytes], shared: HashVocabulary, run: slice) -> _Block:
-        tokens = _joined(lessons[run])
-        known, places = shared.find(tokens)
+    def _block(self, run: slice, keep_cells: bool) -> _Block:
+        tokens = _joined(self._lessons[run])
+        known, places = self.shared.find(tokens)
         lengths = np.diff(known.searchsorted(self.lengths[run].cumsum()), prepend=0)
-        cells = 2 * places + self.labels[run].astype(np.int32).repeat(lengths)
-        return _Block(run, _Steps(cells), lengths, np.delete(tokens, known))
+        cells = _Steps(self._cells_at(places, run, lengths)) if keep_cells else None
+        return _Block(run, lengths, self.shared.hints(tokens, known, places), cells)
+
+    def _cells(self, block: _Block) -> NDArray[np.intp]:
+        run, lengths, hints, cells = block
+        if cells:
+            return cells.numbers()
+        _, places = self.shared.find_again(_joined(self._lessons[run]), hints)
+        return self._cells_at(places, run, lengths).astype(np.intp)
+
+    def _cells_at(
+        self, places: NDArray[np.int32], run: slice, lengths: Integers
+    ) -> NDArray[np.int32]:
+        return 2 * places + self.labels[run].astype(np.int32).repeat(lengths)
 
     def weigh(self, errors: Floats) -> None:
         sample_weights = errors * self.formula.length_factor(self.lengths)
@@ -178,8 +195,9 @@ class _Table:
             sample_weights * balance[self.labels] * COUNT_UNIT
         ).astype(int)
         self.counts.fill(0)
-        for run, cells, lengths, _ in self.blocks:
-            np.add.at(self.counts, cells.numbers(), self.sample_weights[run].repeat(lengths))
+        for block in self.blocks:
+            added = self.sample_weights[block.lessons].repeat(block.lengths)
+            np.add.at(self.counts, self._cells(block), added)
         evidence = self.counts[::2] + self.counts[1::2]
         self.least_count = self._least_count(evidence)
         self.kept_shared = evidence >= self.least_count
@@ -199,11 +217,11 @@ class _Table:
         most = max(shared_evidence.max(initial=0), self.sample_weights.max())
         return bisect_left(range(most + 1), True, key=lambda count: kept(count) < MAX_VOCABULARY)
 
-    def _kept_counts(self) -> Integers:
-        """A row for each token that is kept: the shared ones, and then the lone."""
-        by_lesson = self.sample_weights[:, None] * (self.labels[:, None] == (0, 1))
-        shared = self.counts.reshape(-1, 2).compress(self.kept_shared, axis=0)
-        return np.concatenate([shared, by_lesson.repeat(self.lone_lengths * self.kept_lone, 0)])
+    def _kept_counts(self, label: int) -> Integers:
+        """Of each token that is kept: the shared ones, and then the lone."""
+        by_lesson = self.sample_weights * (self.labels == label)
+        shared = self.counts[label::2][self.kept_shared]
+        return np.concatenate([shared, by_lesson.repeat(self.lone_lengths * self.kept_lone)])
 
     def _formula(self, balance: tuple[float, float]) -> Formula:
         if self.algorithm == "multinomial":
@@ -214,8 +232,11 @@ class _Table:
             bias = 0.0
         else:
             totals = np.bincount(self.labels, self.sample_weights) / COUNT_UNIT + 2 * SMOOTHING
-            absent = np.log1p(-(self._kept_counts() / COUNT_UNIT + SMOOTHING) / totals)
-            bias = float((absent[:, 1] - absent[:, 0]).sum())
+            not_in_ham, not_in_spam = (
+                np.log1p(-(self._kept_counts(label) / COUNT_UNIT + SMOOTHING) / totals[label])
+                for label in (0, 1)
+            )
+            bias = float((not_in_spam - not_in_ham).sum())
         return self.formula._replace(
             totals=(float(totals[0]), float(totals[1])), bias=bias, balance=balance
         )
@@ -224,10 +245,10 @@ class _Table:
         return np.concatenate(_each(self._raw_scores_in, self.blocks))
 
     def _raw_scores_in(self, block: _Block) -> Floats:
-        run, cells, lengths, _ = block
+        run, lengths = block.lessons, block.lengths
         totals = np.array(self.formula.totals)
         labels = self.labels[run]
-        places = cells.numbers()
+        places = self._cells(block)
         own = self.counts.take(places)
         own -= self.sample_weights[run].repeat(lengths)
         places ^= 1
@@ -253,22 +274,26 @@ class _Table:
 
     def weights(self) -> Weights:
         """The table's last act: it lets go of its blocks, to make room."""
-        lone = np.concatenate([block.lone_tokens for block in self.blocks])
+        lone = np.concatenate(list(map(self._kept_lone_tokens, self.blocks)))
         self.blocks.clear()
-        lone = lone[self.kept_lone.repeat(self.lone_lengths)]
-        tokens = np.concatenate([self.shared_tokens[self.kept_shared], lone])
-        order = tokens.argsort()
-        counts = self._kept_counts().take(order, axis=0)
-        likelihoods = likelihood(counts, np.array(self.formula.totals), self.algorithm)
-        ratios = np.rint(np.log(likelihoods[:, 1] / likelihoods[:, 0]) * RATIO_UNIT)
-        ham, spam = counts.T.clip(max=2**31).astype(np.uint32)
-        return Weights(
-            self.formula,
-            tokens=array("I", tokens.take(order).astype(np.uint32).tobytes()),
-            ratios=array("i", ratios.astype(np.int32).tobytes()),
-            ham_counts=array("I", ham.tobytes()),
-            spam_counts=array("I", spam.tobytes()),
-        )
+        tokens = np.concatenate([self.shared.hashes[self.kept_shared], lone])
+        order = tokens.argsort().astype(np.int32)
+        ham, spam = (self._kept_counts(label)[order] for label in (0, 1))
+        weights = Weights(self.formula, tokens=array("I", tokens[order].tobytes()))
+        of_ham, of_spam = self.formula.totals
+        for start in range(0, len(order), BLOCK_TOKENS):
+            run = slice(start, start + BLOCK_TOKENS)
+            ratios = likelihood(spam[run], of_spam, self.algorithm)
+            ratios /= likelihood(ham[run], of_ham, self.algorithm)
+            weights.ratios.frombytes(np.rint(np.log(ratios) * RATIO_UNIT).astype("i").tobytes())
+            weights.ham_counts.frombytes(ham[run].clip(max=2**31).astype("I").tobytes())
+            weights.spam_counts.frombytes(spam[run].clip(max=2**31).astype("I").tobytes())
+        return weights
+
+    def _kept_lone_tokens(self, block: _Block) -> NDArray[np.uint32]:
+        run, tokens = block.lessons, _joined(self._lessons[block.lessons])
+        known, _ = self.shared.find_again(tokens, block.hints)
+        return tokens.compress(~known & self.kept_lone[run].repeat(self.lengths[run]))
 
 
 def _each(work: Callable[[Job], Done], jobs: Sequence[Job]) -> list[Done]:

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HASH_BITS = 32
+_FAR = 15
 
 
 class HashVocabulary:
@@ -22,9 +23,37 @@ class HashVocabulary:
         if not len(hashes):
             return np.empty(0, np.intp), np.empty(0, np.int32)
         # Nearly all are first or second among those with their leading bits, and need no search.
-        places = self._starts.take(wanted >> self._shift)
+        places = self._near(wanted)
         places += hashes.take(places, mode="clip") < wanted
         further = (hashes.take(places, mode="clip") < wanted).nonzero()[0]
         places[further] = hashes.searchsorted(wanted.take(further))
         known = (hashes.take(places, mode="clip") == wanted).nonzero()[0]
         return known, places.take(known)
+
+    def hints(
+        self, wanted: NDArray[np.uint32], known: NDArray[np.intp], places: NDArray[np.int32]
+    ) -> NDArray[np.uint8]:
+        """What `find` gave, in half a byte for each hash.
+
+        That is 0 if it is unknown, or else its rank among those with its leading bits.
+        """
+        ranks = np.zeros(len(wanted) + len(wanted) % 2, np.uint8)
+        ranks[known] = (places - self._near(wanted.take(known)) + 1).clip(max=_FAR)
+        first, second = ranks.reshape(2, -1)
+        return np.asarray(first | second << 4, np.uint8)
+
+    def find_again(
+        self, wanted: NDArray[np.uint32], hints: NDArray[np.uint8]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:
+        """Which are known, and their places. It is far quicker than `find`."""
+        ranks = np.concatenate([hints & 15, hints >> 4])[: len(wanted)]
+        places = self._near(wanted)
+        places += ranks
+        places -= 1
+        far = (ranks == _FAR).nonzero()[0]
+        places[far] = self.hashes.searchsorted(wanted.take(far))
+        known = ranks != 0
+        return known, places[known]
+
+    def _near(self, wanted: NDArray[np.uint32]) -> NDArray[np.int32]:
+        return self._starts.take(wanted >> self._shift)

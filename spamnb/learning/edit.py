@@ -8,6 +8,7 @@ from spamnb.learning.accounts import Accounts, Key
 from spamnb.learning.changes import Changes, Learned, Selection
 from spamnb.learning.ledger import copy_rank, expiring, winners
 from spamnb.learning.versions import (
+    all_counting,
     counting,
     followed_by,
     in_force,
@@ -84,11 +85,14 @@ class Edit:
         )
 
     def overruled(self) -> int:
-        keys = self.fresh | self._restored
-        messages = {fingerprint for fingerprint, _ in keys}
-        counted = winners(each for each in self.after.values() if each.fingerprint in messages)
-        counts = (one for one in map(self.after.__getitem__, keys) if counting(one) is one)
-        return sum(one.label != counted[one.fingerprint].label for one in counts)
+        lessons = list(all_counting(self.after.values()))
+        spam = {one.fingerprint for one in lessons if one.label == "spam"}
+        disputed = spam.intersection(one.fingerprint for one in lessons if one.label == "ham")
+        votes = [one for one in lessons if one.fingerprint in disputed]
+        counted = winners(votes)
+        lost = (one for one in votes if one.label != counted[one.fingerprint].label)
+        new = (one for one in lost if one.key in self.fresh or one.key in self._restored)
+        return sum(one is self.after[one.key] for one in new)
 
     def untouched(self) -> Iterator[Lesson]:
         """The stored lessons on messages that this edit does not change."""

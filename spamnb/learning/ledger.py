@@ -48,7 +48,8 @@ def winners(lessons: Iterable[Lesson]) -> dict[bytes, Lesson]:
         first = best.setdefault(lesson.fingerprint, lesson)
         if first is not lesson:
             rivals.setdefault(lesson.fingerprint, [first]).append(lesson)
-    return best | {fingerprint: _elected(votes) for fingerprint, votes in rivals.items()}
+    best.update((fingerprint, _elected(votes)) for fingerprint, votes in rivals.items())
+    return best
 
 
 def _elected(lessons: Sequence[Lesson]) -> Lesson:

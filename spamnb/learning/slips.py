@@ -112,7 +112,8 @@ class Bursts:
         groups: dict[tuple[bool, str, Label], list[Lesson]] = {}
         # A slip may take so much of a class that the model is no longer ready.
         begun = {(False, each.account, each.label) for each in self._bursts if each.deliberate}
-        for lesson in map(edit.after.__getitem__, sorted(edit.fresh)):
+        fresh = sorted(edit.fresh) if model.ready or begun else []
+        for lesson in map(edit.after.__getitem__, fresh):
             # What spamnb's own verdict put in a folder is nobody's slip, and each fit checks it.
             if lesson.account != NO_ACCOUNT and lesson.basis != "judged":
                 group = not lesson.deliberate, lesson.account, lesson.label

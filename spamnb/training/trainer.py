@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, groupby
 
 from spamnb.errors import InputError, ModelError, SpamnbError
@@ -213,6 +214,8 @@ class Trainer:
     ) -> tuple[Lessons, list[Scanned]]:
         """Each scan is let go once its lessons are made, since it holds more than they do."""
         settings, lessons, done = self._settings, Lessons(), []
+        # A site's mail has few distinct sets of facts, and each needs only one copy.
+        shared = cache(lambda facts: facts)
         for account, group in groupby(made, lambda each: each.lesson.account):
             scan = scans.pop(account, None)
             noted = (scan.noted(each) if scan else each for each in group)
@@ -220,7 +223,7 @@ class Trainer:
             false_rescues = scan.drop_false_rescues() if scan else ()
             # A move that the Dovecot hook reports during this run is then the later word.
             collected.taught = [
-                SourcedLesson(source, lesson._replace(time=started))
+                SourcedLesson(source, lesson._replace(time=started, facts=shared(lesson.facts)))
                 for source, lesson in collected.taught
                 if source not in false_rescues
             ]

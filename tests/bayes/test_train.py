@@ -63,6 +63,7 @@ def test_block_sizes_and_threads_do_not_change_the_fit(monkeypatch):
     whole = fitted(tokens, labels).weights
     monkeypatch.setattr(fitting, "BLOCK_TOKENS", 50)
     monkeypatch.setattr(fitting, "MERGES", 6)
+    monkeypatch.setattr(fitting, "MOST_KEPT_CELLS", 0)
     monkeypatch.setattr(fitting, "BLOCKS_FOR_THREADS", 2)
     assert fitted(tokens, labels).weights == whole
 

@@ -107,7 +107,9 @@ class _Transaction:
         return _lessons(self._rows(), skip_damaged)
 
     def lessons_about(self, fingerprints: Collection[bytes]) -> Iterator[Lesson]:
-        for fingerprint in fingerprints:
+        # A first run asks about all its mail.
+        has_any = self._database.execute("SELECT 1 FROM lessons LIMIT 1").fetchall()
+        for fingerprint in fingerprints if has_any else ():
             yield from _lessons(self._rows(" WHERE identity = ?", fingerprint), skip_damaged=False)
 
     def checkpoints(self) -> dict[str, bytes]:
