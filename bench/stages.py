@@ -48,6 +48,8 @@ def main() -> None:
         *owners, name = path.split(".")
         owner = reduce(getattr, owners, import_module(module))
         setattr(owner, name, marked(stage, getattr(owner, name)))
+    # Else the command would leave before the stages are named.
+    os._exit = sys.exit
     try:
         import_module("spamnb.cli.main").main()
     finally:

@@ -24,7 +24,7 @@ from rig.relay import OUR_HEADERS, Client, Daemon, NextHop, serving
 from rig.support import SPAMNB, make_message, wait_for
 from spamnb.learning.learner import Changes, Learner
 from spamnb.learning.lessons import fingerprint_of, make_lesson
-from spamnb.policy.headers import format_score
+from spamnb.policy.result import format_score
 from spamnb.scoring.scorer import Scorer
 from spamnb.settings import Settings
 from spamnb.store.handle import Store

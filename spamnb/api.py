@@ -9,7 +9,7 @@ from spamnb.filter import Judge
 from spamnb.learning.learner import FEW_MESSAGES, Changes, Learner
 from spamnb.learning.lessons import Example, fingerprint_of, lessons_of
 from spamnb.mail.envelope import make_envelope
-from spamnb.mailboxes.base import in_batches
+from spamnb.mailboxes.messages import in_batches
 from spamnb.policy.result import Result
 from spamnb.reading.hashing import hasher_for
 from spamnb.settings import Settings, find_config, load_settings

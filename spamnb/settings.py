@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
 from enum import Flag, auto
 from functools import cached_property
 from pathlib import Path
@@ -72,7 +72,8 @@ def _setting(
     return field(default=default, metadata={"declared": declared})
 
 
-@dataclass(frozen=True)
+# Generating the usual methods for so many fields would take a twentieth of a command's start.
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Settings:
     """The settings in force. None means off or, for `model`, not named."""
 
@@ -318,6 +319,19 @@ class Settings:
         kinds.ADDRESS, None, "Serve /metrics and /health at HOST:PORT.", example="127.0.0.1:9625"
     )
 
+    def __init__(self, **values: Any) -> None:
+        for each in fields(self):
+            if each.name in values:
+                value = values.pop(each.name)
+            else:
+                value = each.default_factory() if callable(each.default_factory) else each.default
+            vars(self)[each.name] = value
+        if values:
+            raise TypeError(f"no such settings: {', '.join(values)}")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and astuple(self) == astuple(other)
+
     @property
     def results_id(self) -> str:
         """The authserv-id of the Authentication-Results that `verify` writes."""
@@ -427,14 +441,19 @@ def _parse(name: str, value: object, where: str) -> object:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    import tomllib
-
     try:
-        table = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"cannot read the config file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    # An empty file, or /dev/null, is the way to have no config, and needs no parser.
+    if not text:
+        return {}
+    import tomllib
+
+    try:
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         pasted = re.search("[\u00a0\u2018\u2019\u201c\u201d]", text)
         hint = "; it holds no-break spaces or curly quotes, so type those anew" if pasted else ""

@@ -5,7 +5,6 @@ one pipe, and wait for ever if a worker dies while writing; joblib's start more 
 """
 
 import os
-import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,7 +12,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from spamnb.children import fork
 from spamnb.cores import usable_cores
 from spamnb.errors import TemporaryError
 
@@ -69,7 +67,10 @@ def map_in_workers(
 
 
 def _start(work: Callable[[Any], Any], workers: int, stack: ExitStack) -> "list[Connection]":
+    import signal
     from multiprocessing.connection import Pipe
+
+    from spamnb.children import fork
 
     pipes: list[Connection] = []
     for _ in range(workers):

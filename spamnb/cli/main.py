@@ -88,11 +88,12 @@ def spamnb(config: str | None) -> None:
 def main() -> NoReturn:
     # The mail commands do no linear algebra, and a pool of BLAS threads is slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Messages make many short-lived containers and hardly any cycles.
-    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
+    if sys.argv[1:2] in (["score"], ["filter"]) and code in (0, 1):
+        # They run once for each message, have flushed their output, and leave nothing to tidy.
+        os._exit(code)
     # Else the interpreter would take apart every module before it ends.
     gc.freeze()
     sys.exit(code)

@@ -1,7 +1,8 @@
 """Why a message got its verdict and what became of it, for the terminal and the page alike."""
 
 from spamnb.history.entry import BY_NEXT_HOP, BY_SCORE, SHARED_COPY, Decision, Entry
-from spamnb.policy.headers import format_score, in_tenths
+from spamnb.policy.headers import in_tenths
+from spamnb.policy.result import format_score
 from spamnb.reasons import RULINGS, sentence_of
 
 _OUTCOMES = {

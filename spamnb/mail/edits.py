@@ -5,18 +5,16 @@ came, so DKIM signatures hold. The header is all that stands before the first em
 """
 
 import re
-from base64 import b64encode
 from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 from functools import cache
 
+from spamnb.mail.other_filters import tag_on_the_wire
 from spamnb.regex import regex
 
 RESULTS = "Authentication-Results"
 # After the prefix, the name of the header that says what the DNS lists answered.
 LISTS = "Lists"
-# And of the one that says for whom spam is to stay in the inbox.
-TAG_ONLY = "Tag-Only"
 MAX_LINE = 998  # RFC 5322 2.1.1
 MAX_SUBJECTS = 1000  # One is allowed. Tagging a million would take seconds.
 
@@ -107,11 +105,6 @@ def line_end(message: bytes) -> bytes:
     if message.startswith(b"From "):
         end = max(end, message.find(b"\n", end + 1))
     return b"\r\n" if end > 0 and message[end - 1 : end] == b"\r" else b"\n"
-
-
-def tag_on_the_wire(tag: str) -> bytes:
-    """The tag itself if it is ASCII, else one RFC 2047 encoded word."""
-    return tag.encode() if tag.isascii() else b"=?utf-8?b?%s?=" % b64encode(tag.encode())
 
 
 def tag_subject(value: bytes, tag: str, newline: bytes) -> bytes:

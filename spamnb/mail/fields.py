@@ -95,6 +95,9 @@ def _uncut_from(message: bytes, start: int) -> tuple[bytes, ...]:
 
 
 def past_storage_prefix(message: bytes, start: int, end: int) -> int:
+    # Nearly all mail starts with the name of a field.
+    if message[start : start + 1].isalpha() and not message.startswith(b"From ", start):
+        return start
     prefix = _STORAGE_PREFIX.match(message, start, max(start, end))
     assert prefix is not None
     return prefix.end()

@@ -1,16 +1,17 @@
-"""What other filters leave on a message: a verdict in its header, and a tag on its subject.
+"""What filters leave on a message: a verdict in its header, and a tag on its subject.
 
 A tag would give the label away in training. Fingerprints are made from subjects without it, so how
 it is taken off is part of the stored format.
 """
 
 import re
-from base64 import b64encode
+from binascii import b2a_base64
 
-from spamnb.mail.edits import TAG_ONLY, tag_on_the_wire
 from spamnb.mail.fields import ENCODED_WORD, Head, decode_field
 from spamnb.regex import regex
 
+# After our prefix, the name of the header that says for whom spam is to stay in the inbox.
+TAG_ONLY = "Tag-Only"
 # How other filters start the value of their header: SpamAssassin, rspamd, bogofilter and DSPAM.
 _OTHER_FILTERS = {
     b"x-spam-flag": {b"yes": "spam", b"no": "ham"},
@@ -100,6 +101,12 @@ def said_under(head: Head, prefix: bytes) -> tuple[str, float] | None:
     )
 
 
+def tag_on_the_wire(tag: str) -> bytes:
+    """The tag itself if it is ASCII, else one RFC 2047 encoded word."""
+    written = tag.encode()
+    return written if tag.isascii() else b"=?utf-8?b?%s?=" % b2a_base64(written, newline=False)
+
+
 def untagged(subject: bytes, tag: str | None) -> bytes:
     """A raw subject less our own tag and the usual ones, such as `[SPAM]` or `***SPAM(5.1)***`."""
     subject = _less_tags(_less_own_tag(subject, tag))
@@ -115,7 +122,7 @@ def untagged(subject: bytes, tag: str | None) -> bytes:
     for word in words[:_MOST_TAG_WORDS]:
         if _decoded(start[word.end() :]) == rest:
             return subject[word.end() :].lstrip()
-    return (rest if rest.isascii() else b"=?UTF-8?B?%b?=" % b64encode(rest)) + more
+    return (rest if rest.isascii() else b"=?UTF-8?B?%b?=" % b2a_base64(rest, newline=False)) + more
 
 
 def _less_own_tag(subject: bytes, tag: str | None) -> bytes:

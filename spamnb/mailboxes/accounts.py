@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from spamnb.errors import InputError
-from spamnb.mailboxes.base import Account, Folder, OnSkip, Skipped
+from spamnb.mailboxes.base import Account, Folder
 from spamnb.mailboxes.files import STDIN, peek, unreadable
 from spamnb.mailboxes.folders import FileFolder, Maildir, Mbox
 from spamnb.mailboxes.formats import foreign_format, foreign_store, starts_mbox
+from spamnb.mailboxes.messages import OnSkip, Skipped
 from spamnb.mailboxes.paths import MAIL_SUBFOLDERS, SIDE_FILE, check_paths, mail_subfolders
 from spamnb.mailboxes.roles import Role, decode_folder_name, is_usual_folder, role_of
 from spamnb.printable import printable

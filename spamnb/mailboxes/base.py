@@ -1,46 +1,13 @@
 """What training needs of a mailbox, however it is stored."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from spamnb.mailboxes.messages import Message, OnSkip
 from spamnb.store.lesson import Label
 
 if TYPE_CHECKING:
     from spamnb.mailboxes.roles import Role
-
-BATCH_BYTES = 2 << 20
-BATCH_MESSAGES = 200
-
-Item = TypeVar("Item")
-
-
-class Message(NamedTuple):
-    source: str
-    """Where it is, fit to print. In an mbox of several messages, `path:number`, counted from 1."""
-    data: bytes
-
-
-class Skipped(NamedTuple):
-    source: str
-    reason: str
-
-
-class Unfetched(Skipped):
-    """Mail that is there, but that the server did not hand over. A later try may get it."""
-
-
-class Unlisted(Skipped):
-    """A folder that was not listed whole, so what its listing lacks may still be there."""
-
-
-class Windowed(Unlisted):
-    """The server shows only the newest mail of a folder."""
-
-    absent: Iterable[bytes] = ()
-    """The names of entries that it would have shown, if they were there."""
-
-
-OnSkip = Callable[[Skipped], None]
 
 
 class FolderEntry(NamedTuple):
@@ -129,16 +96,3 @@ class Account(NamedTuple):
     """By location, for the folders that need not be gone through whole."""
     unsorted: Collection[str] = ()
     """The sources of new mail that `sort` is about to judge."""
-
-
-def in_batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += size_of(item)
-        if size >= BATCH_BYTES or len(batch) == BATCH_MESSAGES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

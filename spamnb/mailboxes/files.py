@@ -10,9 +10,9 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 from spamnb.mailboxes import formats
-from spamnb.mailboxes.base import Message, OnSkip, Skipped
 from spamnb.mailboxes.flags import Flags
 from spamnb.mailboxes.formats import CHUNK_SIZE, GZIP_MAGIC, foreign_format, split_mbox, starts_mbox
+from spamnb.mailboxes.messages import Message, OnSkip, Skipped
 from spamnb.regex import regex
 
 STDIN = "-"

@@ -10,16 +10,7 @@ from functools import cache, partial
 from itertools import chain, pairwise
 
 from spamnb.mailboxes import formats
-from spamnb.mailboxes.base import (
-    Fetched,
-    FolderEntry,
-    FolderQuery,
-    Message,
-    OnSkip,
-    Passage,
-    Skipped,
-    Unlisted,
-)
+from spamnb.mailboxes.base import Fetched, FolderEntry, FolderQuery, Passage
 from spamnb.mailboxes.files import (
     MailFile,
     kept,
@@ -31,6 +22,7 @@ from spamnb.mailboxes.files import (
     unreadable,
 )
 from spamnb.mailboxes.flags import Flags, label_of_keywords, split_maildir_name
+from spamnb.mailboxes.messages import Message, OnSkip, Skipped, Unlisted
 from spamnb.mailboxes.paths import MAIL_SUBFOLDERS, SIDE_FILE, list_folder
 from spamnb.mailboxes.roles import Role
 from spamnb.store.lesson import Label

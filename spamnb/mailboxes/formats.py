@@ -137,7 +137,10 @@ def split_mbox(head: bytes, read: Callable[[int], bytes], max_size: int) -> Iter
     while True:
         chunk = read(CHUNK_SIZE)
         pending += chunk
-        while found := _NEXT_SEPARATOR.search(pending, searched):
+        # Most files hold one message, and the pattern is slow to compile.
+        while (at := pending.find(b"\nFrom ", searched)) >= 0 and (
+            found := _NEXT_SEPARATOR.search(pending, at)
+        ):
             end = found.start() + 1
             yield None if too_large else _unwrap(bytes(pending[:end]), max_size)
             del pending[:end]

@@ -12,10 +12,10 @@ from itertools import chain
 from operator import attrgetter
 
 from spamnb.errors import InputError
-from spamnb.mailboxes.base import Message as Message
-from spamnb.mailboxes.base import Skipped as Skipped
 from spamnb.mailboxes.files import STDIN, MailFile, read_file, unreadable
 from spamnb.mailboxes.flags import split_maildir_name
+from spamnb.mailboxes.messages import Message as Message
+from spamnb.mailboxes.messages import Skipped as Skipped
 from spamnb.regex import regex
 
 # Where a Maildir keeps its mail.

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from spamnb.errors import InputError
 from spamnb.mailboxes.accounts import check_mailboxes, find_accounts
-from spamnb.mailboxes.base import Account, OnSkip
+from spamnb.mailboxes.base import Account
 from spamnb.mailboxes.imap.address import is_imap_url, parse_imap_url
+from spamnb.mailboxes.messages import OnSkip
 from spamnb.settings import Settings
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """What a verdict means for a message: the edits to its header, and whether to refuse it."""
 
-import math
 from collections.abc import Sequence
 
-from spamnb.mail.edits import TAG_ONLY, Edits
-from spamnb.policy.result import EVERYONE, Result, Verdict
+from spamnb.mail.edits import Edits
+from spamnb.mail.other_filters import TAG_ONLY
+from spamnb.policy.result import EVERYONE, Result, Verdict, format_score
 from spamnb.scoring.evidence import Reason
 from spamnb.settings import Settings
 
@@ -53,16 +53,6 @@ def should_reject(result: Result, settings: Settings) -> bool:
         and result.score is not None
         and result.score >= settings.reject_score
     )
-
-
-def format_score(score: float | None) -> str:
-    """One decimal, rounded down, so that ham never reads as spam. No score reads 0.0."""
-    score = score or 0.0
-    tenths = math.floor(score * 10)
-    # In binary, 0.8999999999999999 * 10 rounds up to 9.
-    if tenths / 10 > score:
-        tenths -= 1
-    return f"{tenths / 10:.1f}"
 
 
 def format_required(settings: Settings, result: Result | None = None) -> str:

@@ -1,5 +1,6 @@
 """The decision on a message."""
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -47,3 +48,13 @@ class Result:
     @classmethod
     def unscored(cls, reason: str, model: ModelName | None = None) -> "Result":
         return cls(Verdict.UNSCORED, None, None, model, reason)
+
+
+def format_score(score: float | None) -> str:
+    """One decimal, rounded down, so that ham never reads as spam. No score reads 0.0."""
+    score = score or 0.0
+    tenths = math.floor(score * 10)
+    # In binary, 0.8999999999999999 * 10 rounds up to 9.
+    if tenths / 10 > score:
+        tenths -= 1
+    return f"{tenths / 10:.1f}"

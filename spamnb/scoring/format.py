@@ -92,6 +92,8 @@ class SelfTest(NamedTuple):
 
 @dataclass(repr=False)
 class Model:
+    """What a verdict needs of the lessons, and what `status` tells of them."""
+
     weights: Weights = field(default_factory=Weights)
     taught: Labels = field(default_factory=Labels)
     ham: int = 0

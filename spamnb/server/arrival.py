@@ -16,9 +16,10 @@ from urllib.parse import parse_qs, urlencode
 from spamnb.filter import NOT_ASKED, DnsFindings, Judge
 from spamnb.mail.addresses import normal_domain
 from spamnb.mail.authentication import RESULTS
-from spamnb.mail.edits import LISTS, TAG_ONLY, Edits
+from spamnb.mail.edits import LISTS, Edits
 from spamnb.mail.envelope import Envelope, read_ip_address
 from spamnb.mail.fields import Head, read_head
+from spamnb.mail.other_filters import TAG_ONLY
 from spamnb.policy.result import EVERYONE
 from spamnb.settings import Settings
 

@@ -18,8 +18,8 @@ from spamnb.mail.edits import Edits
 from spamnb.mail.envelope import Envelope
 from spamnb.policy.correspondents import is_spammy
 from spamnb.policy.decide import Decided
-from spamnb.policy.headers import edits_for, format_score, should_reject
-from spamnb.policy.result import Result, Verdict
+from spamnb.policy.headers import edits_for, should_reject
+from spamnb.policy.result import Result, Verdict, format_score
 from spamnb.scoring.evidence import Evidence
 from spamnb.server.arrival import Arrival
 from spamnb.server.counters import SCORING_BUCKETS, Gauge, Outcome, Total

@@ -12,19 +12,11 @@ from spamnb.errors import TemporaryError
 from spamnb.learning.learner import Changes, Learner, StaleError
 from spamnb.learning.lessons import fingerprint_of
 from spamnb.mail.fields import read_head
-from spamnb.mailboxes.base import (
-    Account,
-    FolderEntry,
-    FolderQuery,
-    Message,
-    Skipped,
-    Unfetched,
-    Unlisted,
-    Windowed,
-)
+from spamnb.mailboxes.base import Account, FolderEntry, FolderQuery
 from spamnb.mailboxes.imap.folders import ImapFolder, Uid
 from spamnb.mailboxes.imap.moving import JUNK, junk_folder, make_junk_folder, move
 from spamnb.mailboxes.imap.session import RefusedError
+from spamnb.mailboxes.messages import Message, Skipped, Unfetched, Unlisted, Windowed
 from spamnb.mailboxes.roles import Role
 from spamnb.settings import Settings
 from spamnb.store.handle import Store

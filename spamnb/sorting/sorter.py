@@ -11,8 +11,9 @@ from spamnb.filter import Judge, Judged
 from spamnb.history.recorder import Recorder
 from spamnb.learning.learner import Learned
 from spamnb.mail.envelope import Envelope
-from spamnb.mailboxes.base import Account, Message, in_batches
+from spamnb.mailboxes.base import Account
 from spamnb.mailboxes.imap.folders import ImapFolder
+from spamnb.mailboxes.messages import Message, in_batches
 from spamnb.mailboxes.moving.imap import ImapMailbox
 from spamnb.mailboxes.moving.mover import Mover
 from spamnb.mailboxes.moving.order import Order, carry_out

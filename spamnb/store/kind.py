@@ -1,7 +1,6 @@
 """What the kinds of stored data share: a name, a format with its steps, and how long to wait."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,13 +8,14 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from spamnb.errors import ModelError, SpamnbError
+from spamnb.regex import regex
 
 SECONDS_TO_WAIT_FOR_A_COMMIT = 60
 SECONDS_TO_WAIT_FOR_A_TRAINER = 900
 # Mail is waiting, or the next look at the model is.
 SECONDS_TO_WAIT_WHILE_SERVING = 1
 # How the file of a news or table model starts.
-CLASSIFIER_LINE = re.compile(rb"spamnb (news|table) model, format ([0-9]{1,9})\n")
+CLASSIFIER_LINE = regex(rb"spamnb (news|table) model, format ([0-9]{1,9})\n")
 # Where a SQLite file says whose it is.
 APPLICATION_ID_AT = 68
 

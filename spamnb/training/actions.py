@@ -12,8 +12,9 @@ from typing import NamedTuple, get_args
 
 from spamnb.mail.fields import read_head
 from spamnb.mail.fingerprint import fingerprint
-from spamnb.mailboxes.base import Folder, FolderEntry, Message
+from spamnb.mailboxes.base import Folder, FolderEntry
 from spamnb.mailboxes.imap.address import is_imap_url
+from spamnb.mailboxes.messages import Message
 from spamnb.mailboxes.roles import is_inbox
 from spamnb.policy.directory import Usage, uses_in
 from spamnb.policy.hashed_names import today

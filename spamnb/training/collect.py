@@ -8,7 +8,7 @@ from itertools import chain
 
 from spamnb.learning.ledger import age_rank, copy_rank, firmness
 from spamnb.learning.lessons import Example, SourcedLesson, lessons_of
-from spamnb.mailboxes.base import Skipped, in_batches
+from spamnb.mailboxes.messages import Skipped, in_batches
 from spamnb.mailboxes.paths import check_paths
 from spamnb.reading.hashing import hasher_for
 from spamnb.settings import Settings

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from spamnb.learning.lessons import Example
 from spamnb.mail.wrappers import attached_messages
-from spamnb.mailboxes.base import Message, Skipped
 from spamnb.mailboxes.files import MailFile, kept, read_mail, sizes_of, stored_at, takeout_labels
 from spamnb.mailboxes.flags import Flags
+from spamnb.mailboxes.messages import Message, Skipped
 from spamnb.mailboxes.paths import list_path
 from spamnb.mailboxes.roles import Role, folder_of_labels, role_of
 from spamnb.settings import Settings

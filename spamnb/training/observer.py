@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from spamnb.mailboxes.base import Skipped
+from spamnb.mailboxes.messages import Skipped
 
 
 class Observer:

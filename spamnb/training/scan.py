@@ -7,17 +7,9 @@ from typing import NamedTuple
 
 from spamnb.learning.changes import Healing
 from spamnb.learning.lessons import Example, SourcedLesson
-from spamnb.mailboxes.base import (
-    Account,
-    Fetched,
-    Folder,
-    FolderEntry,
-    FolderQuery,
-    ListingChange,
-    Message,
-    Skipped,
-)
+from spamnb.mailboxes.base import Account, Fetched, Folder, FolderEntry, FolderQuery, ListingChange
 from spamnb.mailboxes.folders import Maildir
+from spamnb.mailboxes.messages import Message, Skipped
 from spamnb.mailboxes.roles import Role, folder_of_labels, is_inbox, role_of
 from spamnb.mailboxes.sources import is_gone
 from spamnb.policy.correspondents import Sent, sent_mail

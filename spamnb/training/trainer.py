@@ -11,8 +11,9 @@ from spamnb.learning.accounts import Accounts
 from spamnb.learning.learner import FEW_MESSAGES, Changes, Learned, Learner, StaleError
 from spamnb.learning.lessons import Example, SourcedLesson, fingerprint_of
 from spamnb.mail.wrappers import unwrapped
-from spamnb.mailboxes.base import Account, Folder, Skipped
+from spamnb.mailboxes.base import Account, Folder
 from spamnb.mailboxes.imap.providers import results_names_for
+from spamnb.mailboxes.messages import Skipped
 from spamnb.mailboxes.paths import check_paths
 from spamnb.mailboxes.roles import is_called
 from spamnb.mailboxes.sources import Sources

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping
 
-from spamnb.mailboxes.base import FolderEntry, Skipped, Unfetched, Unlisted, Windowed
+from spamnb.mailboxes.base import FolderEntry
+from spamnb.mailboxes.messages import Skipped, Unfetched, Unlisted, Windowed
 from spamnb.mailboxes.roles import Role
 from spamnb.training.checkpoints import Checkpoint, FolderState, entry_key, key_of, keys_of_entry
 

@@ -12,16 +12,9 @@ from typing import NamedTuple, TypeVar
 
 from spamnb.errors import TemporaryError
 from spamnb.learning.learner import Changes, Learned, Learner, StaleError
-from spamnb.mailboxes.base import (
-    Account,
-    Folder,
-    FolderEntry,
-    ListingChange,
-    OnSkip,
-    Skipped,
-    Unlisted,
-)
+from spamnb.mailboxes.base import Account, Folder, FolderEntry, ListingChange
 from spamnb.mailboxes.imap.address import is_imap_url
+from spamnb.mailboxes.messages import OnSkip, Skipped, Unlisted
 from spamnb.settings import Settings
 from spamnb.training.observer import Observer
 from spamnb.training.trainer import Trainer

@@ -10,8 +10,8 @@ from spamnb.history.entry import Decision
 from spamnb.mail.envelope import make_envelope
 from spamnb.mail.fields import encode_text, read_head
 from spamnb.mail.parts import shown_parts
-from spamnb.mailboxes.base import Skipped
 from spamnb.mailboxes.files import MailFile, read_file
+from spamnb.mailboxes.messages import Skipped
 from spamnb.policy.rules import normal_user
 from spamnb.reading.read import shown_field
 from spamnb.settings import MIB

@@ -13,7 +13,7 @@ from spamnb.history.entry import Entry
 from spamnb.history.moves import Moves, Status
 from spamnb.history.search import History
 from spamnb.history.wording import outcome_in_words, rule_in_words, shown_reasons, verdict_in_words
-from spamnb.policy.headers import format_score
+from spamnb.policy.result import format_score
 from spamnb.printable import printable
 from spamnb.reasons import sentence_of
 from spamnb.settings import Settings

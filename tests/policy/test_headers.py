@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamnb.policy.headers import edits_for, format_score, should_reject
-from spamnb.policy.result import Result, Verdict
+from spamnb.policy.headers import edits_for, should_reject
+from spamnb.policy.result import Result, Verdict, format_score
 from spamnb.scoring.evidence import Reason
 from spamnb.settings import Settings
 

@@ -12,7 +12,7 @@ from spamnb.cli.output.progress import Reporter
 from spamnb.cli.output.terminal import say, say_json, say_table, warn
 from spamnb.errors import InputError
 from spamnb.learning.lessons import SourcedLesson
-from spamnb.policy.headers import format_score
+from spamnb.policy.result import format_score
 from spamnb.rates import Rate
 from spamnb.scoring.format import READY_AT
 from spamnb.settings import Settings, Use

@@ -16,8 +16,7 @@ from spamnb.history.entry import Entry
 from spamnb.history.moves import Moves, Status
 from spamnb.history.search import History, Labels, Query
 from spamnb.history.wording import outcome_in_words, shown_reasons, verdict_in_words
-from spamnb.policy.headers import format_score
-from spamnb.policy.result import Verdict
+from spamnb.policy.result import Verdict, format_score
 from spamnb.reasons import sentence_of
 from spamnb.settings import Settings, Use
 from spamnb.store.handle import Store

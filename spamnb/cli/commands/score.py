@@ -16,7 +16,7 @@ from spamnb.settings import Use
 if TYPE_CHECKING:
     from spamnb.filter import Judge
     from spamnb.mail.envelope import Envelope
-    from spamnb.mailboxes.base import Message, Skipped
+    from spamnb.mailboxes.messages import Message, Skipped
     from spamnb.policy.result import Result
 
 EXIT_SAW_SPAM = 1
@@ -48,7 +48,7 @@ def score(
     """
     from spamnb.filter import Judge
     from spamnb.mail.envelope import make_envelope
-    from spamnb.mailboxes.base import in_batches
+    from spamnb.mailboxes.messages import in_batches
     from spamnb.mailboxes.paths import Entry, entries_at, read_entries, size_of
     from spamnb.policy.result import STARTER_NOTICE, Verdict
     from spamnb.workers import map_batches
@@ -88,7 +88,7 @@ def score(
 def _results(
     judge: "Judge", batch: "list[Message | Skipped]", envelope: "Envelope", explain: bool
 ) -> "Iterator[tuple[str, Result]]":
-    from spamnb.mailboxes.base import Message
+    from spamnb.mailboxes.messages import Message
     from spamnb.policy.result import Result
 
     messages = [entry.data for entry in batch if isinstance(entry, Message)]
@@ -117,7 +117,7 @@ def _as_json(source: str, result: "Result", explain: bool) -> dict[str, object]:
 
 
 def _print(source: str, result: "Result", explain: bool) -> None:
-    from spamnb.policy.headers import format_score
+    from spamnb.policy.result import format_score
     from spamnb.reasons import sentence_of
 
     line = f"{source}: {result.verdict}"

@@ -80,8 +80,8 @@ def _sort(
 ) -> Iterator["Event"]:
     from spamnb.cli.output.progress import Reporter
     from spamnb.learning.learner import Learner
-    from spamnb.mailboxes.base import Skipped
     from spamnb.mailboxes.files import too_large
+    from spamnb.mailboxes.messages import Skipped
     from spamnb.training.trainer import Trainer, TrainOptions
     from spamnb.training.watch import PatientLearner
 
@@ -164,7 +164,7 @@ def _say_events(events: Iterable["Event"], dry_run: bool) -> None:
 
 def _describe(event: "Sorted") -> str:
     from spamnb.mail.fields import read_head
-    from spamnb.policy.headers import format_score
+    from spamnb.policy.result import format_score
     from spamnb.reading.read import shown_field
 
     head, charset = read_head(event.message.data), event.judged.evidence.charset

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 from spamnb.cli.output.terminal import warn
-from spamnb.mailboxes.base import Skipped
+from spamnb.mailboxes.messages import Skipped
 from spamnb.training.observer import Observer
 
 if TYPE_CHECKING:

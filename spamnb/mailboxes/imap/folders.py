@@ -12,21 +12,11 @@ from imapclient.exceptions import ProtocolError
 
 from spamnb.errors import InputError
 from spamnb.mail.fields import read_head
-from spamnb.mailboxes.base import (
-    Fetched,
-    FolderEntry,
-    FolderQuery,
-    Message,
-    OnSkip,
-    Passage,
-    Unfetched,
-    Unlisted,
-    Windowed,
-    in_batches,
-)
+from spamnb.mailboxes.base import Fetched, FolderEntry, FolderQuery, Passage
 from spamnb.mailboxes.files import checked, kept, too_large
 from spamnb.mailboxes.imap.listing import list_messages
 from spamnb.mailboxes.imap.session import LostError, RefusedError, Session
+from spamnb.mailboxes.messages import Message, OnSkip, Unfetched, Unlisted, Windowed, in_batches
 from spamnb.mailboxes.roles import Role, decode_folder_name
 from spamnb.store.lesson import Label
 

@@ -15,6 +15,10 @@ Kind = Literal["classic", "new", "hosted", "unknown"]
 
 # The longest has seven.
 MOST_LABELS_IN_A_RULE = 10
+FEW_ENDINGS = 8
+
+_Lines = tuple[frozenset[bytes], frozenset[bytes]]
+"""Of the public suffix list: those of ICANN, and the private ones."""
 
 # From before ICANN's round of 2012.
 _OLD_ENDINGS = frozenset(
@@ -105,7 +109,7 @@ def _suffix(name: str, only_icann: bool = False) -> str:
     labels = name.encode(errors="replace").split(b".")[-MOST_LABELS_IN_A_RULE:]
     endings = [b".".join(labels[at:]) for at in range(len(labels))]
     wanted = [mark + each for each in endings for mark in (b"", b"*.", b"!")]
-    icann, private = _lines_of_the_list()
+    icann, private = _lines_that_may_bear(labels[-1])
     rules = icann.intersection(wanted)
     if not only_icann:
         rules |= private.intersection(wanted)
@@ -123,11 +127,34 @@ def _reader_of(rules: frozenset[bytes]) -> "PublicSuffixList":
     return PublicSuffixList(rules, accept_unknown=False, accept_encoded_idn=False)
 
 
+def _lines_that_may_bear(ending: bytes) -> _Lines:
+    """For a few endings it takes less to pick out their lines than to cut up the whole list."""
+    is_early = _lines_under.cache_info().currsize < FEW_ENDINGS
+    return _lines_under(ending) if is_early and ending.isalnum() else _lines_of_the_list()
+
+
 @cache
-def _lines_of_the_list() -> tuple[frozenset[bytes], frozenset[bytes]]:
-    """Those of ICANN and the private ones, by the format at https://publicsuffix.org/list/."""
+def _lines_under(ending: bytes) -> _Lines:
+    def among(text: bytes) -> frozenset[bytes]:
+        *starts, _ = text.split(ending + b"\n")
+        return frozenset([start.rpartition(b"\n")[2] + ending for start in starts])
+
+    official, private = _texts_of_the_list()
+    return among(official), among(private)
+
+
+@cache
+def _lines_of_the_list() -> _Lines:
+    official, private = _texts_of_the_list()
+    return frozenset(official.splitlines()), frozenset(private.splitlines())
+
+
+@cache
+def _texts_of_the_list() -> tuple[bytes, bytes]:
+    """By the format at https://publicsuffix.org/list/."""
     from publicsuffixlist import PSLFILE
 
     with open(PSLFILE, "rb") as file:
-        official, _, private = file.read().partition(b"===BEGIN PRIVATE DOMAINS===")
-    return frozenset(official.splitlines()), frozenset(private.splitlines())
+        text = file.read().replace(b"\r", b"") + b"\n"
+    official, _, private = text.partition(b"===BEGIN PRIVATE DOMAINS===")
+    return official, private

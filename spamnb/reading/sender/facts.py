@@ -14,7 +14,6 @@ from spamnb.mail.authentication import HELO, AuthReport
 from spamnb.mail.envelope import Envelope
 from spamnb.mail.fields import Head
 from spamnb.mail.parts import MAX_FIELD_BYTES
-from spamnb.reading.attachments import attachment_facts
 from spamnb.reading.content import Content
 from spamnb.reading.links import Link, is_numeric, shown_host
 from spamnb.reading.sender.domains import is_free_mail, owner_of, same_owner
@@ -120,6 +119,8 @@ def _content_facts(head: Head, content: Content, sender: Sender) -> Iterator[str
         if any(each in content.subject for each in recipients):
             yield "subject-has-recipient"
     if content.attachments:
+        from spamnb.reading.attachments import attachment_facts
+
         yield from attachment_facts(content.attachments)
     if sender.replies_to and _REPLY.match(content.subject):
         yield "reply-headers"

@@ -10,8 +10,8 @@ from functools import partial
 from os import EX_DATAERR, EX_NOPERM, EX_TEMPFAIL
 
 from spamnb.offload import OffloadError
-from spamnb.policy.headers import format_required, format_score
-from spamnb.policy.result import Result, Verdict
+from spamnb.policy.headers import format_required
+from spamnb.policy.result import Result, Verdict, format_score
 from spamnb.server.counters import Limit, Outcome
 from spamnb.server.judging import Judgement, judge, record
 from spamnb.server.session import ClientSession

@@ -5,7 +5,6 @@ if it is busy or the disk is full. No file stays open between calls.
 """
 
 import errno
-import glob
 import os
 import sqlite3
 import time
@@ -340,6 +339,8 @@ def format_of(database: sqlite3.Connection) -> int:
 
 
 def _remove_dead_drafts(stem: str) -> None:
+    import glob
+
     for draft in glob.glob(f"{glob.escape(stem)}[0-9]*-*"):
         with suppress(OSError, ValueError, OverflowError):
             try:

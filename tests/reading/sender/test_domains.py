@@ -1,4 +1,5 @@
 import re
+from itertools import product
 from pathlib import Path
 
 import publicsuffixlist
@@ -15,13 +16,26 @@ def test_every_rule_gives_the_owner_that_the_whole_list_gives():
     assert [owner_of(host).domain for host in hosts] == list(map(whole.privatesuffix, hosts)) != []
 
 
+def forget_the_list():
+    for each in vars(domains).values():
+        if hasattr(each, "cache_clear"):
+            each.cache_clear()
+
+
+def test_the_first_hosts_get_the_rules_that_the_whole_list_has():
+    for whole, ending in product(range(2), (b"com", b"uk", b"ck", b"jp", b"app", b"io", b"nosuch")):
+        lines = domains._lines_of_the_list()[whole], domains._lines_under(ending)[whole]
+        expected, found = ({each for each in some if each.endswith(ending)} for some in lines)
+        assert found == expected
+    assert b"co.uk" in domains._lines_under(b"uk")[0]
+
+
 def test_the_lists_own_comments_may_change(monkeypatch, tmp_path, request):
     text = Path(publicsuffixlist.PSLFILE).read_bytes()
     (tmp_path / "list").write_bytes(re.sub(rb"(?m)^//(?! ===).*", b"", text))
     monkeypatch.setattr(publicsuffixlist, "PSLFILE", tmp_path / "list")
-    for cached in (domains._lines_of_the_list, domains._owner_of):
-        cached.cache_clear()
-        request.addfinalizer(cached.cache_clear)
+    forget_the_list()
+    request.addfinalizer(forget_the_list)
     assert owner_of("a.uncommented.shop") == ("uncommented.shop", "new")
     assert owner_of("a.uncommented.web.app") == ("uncommented.web.app", "hosted")
 
