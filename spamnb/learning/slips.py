@@ -13,8 +13,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain, compress
-from statistics import median
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spamnb.bayes.incremental import remove_lesson
 from spamnb.bayes.weights import Weights
@@ -24,6 +23,9 @@ from spamnb.learning.lessons import hashes_of, raw_scores_of
 from spamnb.learning.versions import counting, is_move
 from spamnb.scoring.format import READY_AT, Model
 from spamnb.store.lesson import NO_ACCOUNT, Label, Lesson
+
+if TYPE_CHECKING:
+    from spamnb.bayes.calibration import Floats
 
 BURSTS = "bursts"
 # After so long without a correction, the next one starts a new burst.
@@ -267,7 +269,7 @@ class _Trial:
         self._lessons, self._sign = [*opposite, *same], _sign(same[0].label)
         self.weights, _, raw_scores, *_ = fit_winners(self._lessons, "multinomial")
         self._scores = self._sign * raw_scores
-        self.usual: float = min(median(self._scores[: len(opposite)].tolist()), 0)
+        self.usual: float = min(_median(self._scores[: len(opposite)]), 0)
         """The median score of the opposite class."""
 
     def believing(self, lessons: Sequence[Lesson], others: Sequence[Lesson]) -> tuple[bool, float]:
@@ -280,9 +282,15 @@ class _Trial:
         scores = self._sign * fit_winners([*self._lessons, *believed], "multinomial").raw_scores
         keys = {lesson.key for lesson in others}
         places = [at for at, lesson in enumerate(self._lessons) if lesson.key in keys]
-        before, after = (median(each[places].tolist()) for each in (self._scores, scores))
+        before, after = (_median(each[places]) for each in (self._scores, scores))
         learned = _most((scores[-len(lessons) :] > 0).tolist())
         return learned, 1 - after / before if before < 0 else 0
+
+
+def _median(scores: "Floats") -> float:
+    from statistics import median
+
+    return float(median(scores.tolist()))
 
 
 def _most(findings: Sequence[bool]) -> bool:
