@@ -28,7 +28,10 @@ Done = TypeVar("Done")
 
 
 def map_batches(
-    work: Callable[[Job], Done], batches: Iterator[Job], workers: int | None = None
+    work: Callable[[Job], Done],
+    batches: Iterator[Job],
+    workers: int | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[Done]:
     """On all cores if there are many batches, or on as many as `workers` asks for.
 
@@ -39,12 +42,16 @@ def map_batches(
     ahead = list(islice(batches, enough))
     workers = min(workers or USEFUL_WORKERS, usable_cores()) if len(ahead) == enough else 1
     rest = chain(ahead, batches)
-    yield from map(work, rest) if workers == 1 else map_in_workers(work, rest, workers)
+    yield from map(work, rest) if workers == 1 else map_in_workers(work, rest, workers, meanwhile)
 
 
 def map_in_workers(
-    work: Callable[[Job], Done], jobs: Iterable[Job], workers: int
+    work: Callable[[Job], Done],
+    jobs: Iterable[Job],
+    workers: int,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Iterator[Done]:
+    """`meanwhile` is called while the workers are at their last jobs."""
     from multiprocessing.connection import wait
 
     with ExitStack() as stack:
@@ -61,6 +68,8 @@ def map_in_workers(
             places.append(busy.setdefault(idle.pop(), []))
             while places[0]:
                 yield from places.popleft()
+        if meanwhile:
+            meanwhile()
         for pipe, place in busy.items():
             place.append(_receive(pipe))
         yield from chain.from_iterable(places)

@@ -23,7 +23,9 @@ from spamnb.workers import BATCHES_FOR_WORKERS, map_batches, map_in_workers
 )
 def test_workers_start_only_where_they_pay(monkeypatch, batches, asked, cores, workers):
     monkeypatch.setattr("spamnb.workers.usable_cores", lambda: cores)
-    done = list(map_batches(lambda number: (number, os.getpid()), iter(range(batches)), asked))
+    numbers, waits = iter(range(batches)), []
+    done = list(map_batches(lambda n: (n, os.getpid()), numbers, asked, lambda: waits.append(1)))
+    assert len(waits) == bool(workers)
     assert [number for number, _ in done] == list(range(batches))
     assert done[0][1] == os.getpid()
     assert len({process for _, process in done}) == 1 + workers

@@ -6,7 +6,7 @@ A few lessons are often judged rightly by any mix, so it starts from a guess and
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -50,9 +50,9 @@ def fit_blend(
 
     `adapted` are the raw scores by the starter, if it was fitted to these lessons.
     """
-    kinds = [(lesson.facts, lesson.label == "spam") for lesson in lessons]
-    is_spam, counts = np.array([spam for _, spam in kinds]), count_facts(Counter(kinds))
-    by_priors, by_lessons = _facts_by_others(kinds, counts)
+    is_spam = np.array([lesson.label == "spam" for lesson in lessons])
+    counts = count_facts(Counter(_kinds(lessons)))
+    by_priors, by_lessons = _facts_by_others(lessons, counts)
     each = math.sqrt(int(is_spam.sum()) * int((~is_spam).sum()))
     say = max(1 - max(each / STARTER_UNTIL_EACH, len(lessons) / STARTER_UNTIL_ALL), 0)
     if adapted is None:
@@ -93,7 +93,11 @@ def fit_blend(
     return blend, decisive >= threshold
 
 
-def _facts_by_others(kinds: Sequence[tuple[bytes | None, bool]], counts: FactCounts) -> Floats:
+def _kinds(lessons: Sequence[Lesson]) -> Iterator[tuple[bytes | None, bool]]:
+    return ((lesson.facts, lesson.label == "spam") for lesson in lessons)
+
+
+def _facts_by_others(lessons: Sequence[Lesson], counts: FactCounts) -> Floats:
     """Two rows: what each lesson's facts weigh by their priors, and by the other lessons."""
     weights = [
         {name: weight_of(name, counts, left_out) for name in counts if fact_of(name)}
@@ -105,7 +109,7 @@ def _facts_by_others(kinds: Sequence[tuple[bytes | None, bool]], counts: FactCou
         found = [weights[is_spam][name] for name in unpack_facts(packed) if fact_of(name)]
         return sum(prior for prior, _ in found), sum(learned for _, learned in found)
 
-    return np.array([sums(*kind) for kind in kinds], float).T
+    return np.array([sums(*kind) for kind in _kinds(lessons)], float).T
 
 
 def _by_starter(lessons: Sequence[Lesson]) -> Floats:

@@ -58,13 +58,15 @@ class FileFolder:
 
     def select(self, query: FolderQuery) -> Fetched:
         lines = self.listing(query.report) if query.lines is None else query.lines
-        chosen = sorted(filter(query.wanted, self.entries(lines)))
-        return Fetched(sizes_of(entry.source for entry in chosen), self._read(chosen, query))
+        # A whole site's mail may wait here, and a path takes far less memory than its entry.
+        paths = sorted(entry.source for entry in filter(query.wanted, self.entries(lines)))
+        return Fetched(sizes_of(paths), self._read(paths, query))
 
-    def _read(
-        self, entries: list[FolderEntry], query: FolderQuery
-    ) -> Iterator[tuple[FolderEntry, Message]]:
-        for entry in entries:
+    def _line_of(self, path: str) -> str:
+        return path
+
+    def _read(self, paths: list[str], query: FolderQuery) -> Iterator[tuple[FolderEntry, Message]]:
+        for entry in self.entries(list(map(self._line_of, paths))) if paths else ():
             file = MailFile(entry.source, self._in_maildir)
             # Opening a pipe would block for ever.
             if os.path.exists(file.path) and not os.path.isfile(file.path):
@@ -109,6 +111,9 @@ class Maildir(FileFolder):
                 keyword_of(flags),
                 answered="R" in (flags or ""),
             )
+
+    def _line_of(self, path: str) -> str:
+        return path.removeprefix(f"{self.location}/")
 
     def summary(self, lines: Iterable[str]) -> bytes:
         """While this stays the same, so do the entries."""

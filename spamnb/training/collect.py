@@ -3,8 +3,10 @@
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from heapq import nsmallest
-from itertools import chain
+from importlib import import_module
+from itertools import chain, islice
 
 from spamnb.learning.ledger import age_rank, copy_rank, firmness
 from spamnb.learning.lessons import Example, SourcedLesson, lessons_of
@@ -19,6 +21,8 @@ from spamnb.workers import map_batches
 
 # Finding the oldest takes a sort, so it waits until there are some to drop.
 _SLACK = 1.1
+# The other cores wait for it.
+_FIRST_BATCH = 20
 
 
 @dataclass
@@ -133,7 +137,10 @@ def make_lessons(
         taught += len(batch)
         return lessons_of(batch, settings, hasher_for(taught))
 
-    batches = in_batches(noted(), lambda example: len(example.data))
-    lessons = chain.from_iterable(map_batches(teach, batches, jobs))
+    mail, batched = noted(), partial(in_batches, size_of=lambda example: len(example.data))
+    batches = chain(batched(islice(mail, _FIRST_BATCH)), batched(mail))
+    # So many lessons that workers make them are followed by a full fit.
+    load_fit = partial(import_module, "spamnb.bayes.train")
+    lessons = chain.from_iterable(map_batches(teach, batches, jobs, meanwhile=load_fit))
     # A source that came back from a worker would be a second copy.
     return (SourcedLesson(sources.popleft(), each) for each in lessons)

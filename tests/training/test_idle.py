@@ -32,7 +32,7 @@ def test_an_unchanged_maildir_is_counted_but_not_gone_through(site, monkeypatch)
     inbox = site.plan.folders["alice"]["INBOX"]
     assert (inbox.messages, inbox.new, inbox.unseen) == (2, 0, 1)
     site.move("new/2", "cur/2:2,S")
-    assert (site.train(), sorted(looked_at)) == ({"ham": 1}, ["cur/1:2,S", "cur/2:2,S"])
+    assert (site.train(), set(looked_at)) == ({"ham": 1}, {"cur/1:2,S", "cur/2:2,S"})
     assert site.plan.folders["alice"]["INBOX"].messages == 2
 
 

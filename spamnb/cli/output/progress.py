@@ -48,9 +48,10 @@ class Reporter(Observer):
         if not self._on_terminal:
             return
         self._messages += 1
-        step = min(size, self._sizes.get(source, 0))
-        self._sizes[source] = self._sizes.get(source, 0) - step
-        self._done += step
+        left = self._sizes.pop(source, 0)
+        if left > size:
+            self._sizes[source] = left - size
+        self._done += min(size, left)
         if self._messages >= _BAR_FROM_MESSAGES:
             self._bar = self._bar or _start_bar(self._total or None)
             description = f"Reading: {self._messages:,} messages"
@@ -70,6 +71,7 @@ class Reporter(Observer):
         warn(text)
 
     def working(self, activity: str) -> None:
+        self._sizes.clear()
         if self._bar:
             self._bar.remove_task(self._bar.task_ids[0])
             self._bar.add_task(activity, total=None)
