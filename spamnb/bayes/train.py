@@ -157,9 +157,7 @@ class _Table:
         merged = self._runs(max(tokens // MERGES, MERGES * BLOCK_TOKENS))
         self.shared = HashVocabulary(_repeated(_joined(lessons[run]) for run in merged))
         # Not in threads, which could not use the memory that this one has just freed.
-        self.blocks = [
-            self._block(run, tokens <= MOST_KEPT_CELLS) for run in self._runs(BLOCK_TOKENS)
-        ]
+        self.blocks = list(self._blocks(tokens))
         self.counts = np.zeros(2 * len(self.shared.hashes), np.int64)
         self.lone_lengths = self.lengths - np.concatenate([each.lengths for each in self.blocks])
 
@@ -167,12 +165,18 @@ class _Table:
         starts = np.flatnonzero(np.diff(self.lengths.cumsum() // size, prepend=-1)).tolist()
         return map(slice, starts, [*starts[1:], len(self.lengths)])
 
-    def _block(self, run: slice, keep_cells: bool) -> _Block:
-        tokens = _joined(self._lessons[run])
-        known, places = self.shared.find(tokens)
-        lengths = np.diff(known.searchsorted(self.lengths[run].cumsum()), prepend=0)
-        cells = _Steps(self._cells_at(places, run, lengths)) if keep_cells else None
-        return _Block(run, lengths, self.shared.hints(tokens, known, places), cells)
+    def _blocks(self, all_tokens: int) -> Iterator[_Block]:
+        # In one piece, which the weights can use afterwards. Many small ones would leave gaps.
+        room = np.empty(all_tokens // 2 + len(self.lengths), np.uint8)
+        for run in self._runs(BLOCK_TOKENS):
+            tokens = _joined(self._lessons[run])
+            known, places = self.shared.find(tokens)
+            lengths = np.diff(known.searchsorted(self.lengths[run].cumsum()), prepend=0)
+            hints, room = np.split(room, [(len(tokens) + 1) // 2])
+            hints[:] = self.shared.hints(tokens, known, places)
+            keep = all_tokens <= MOST_KEPT_CELLS
+            cells = _Steps(self._cells_at(places, run, lengths)) if keep else None
+            yield _Block(run, lengths, hints, cells)
 
     def _cells(self, block: _Block) -> NDArray[np.intp]:
         run, lengths, hints, cells = block
