@@ -15,7 +15,7 @@ from spamnb import open_model
 from spamnb._speedups import PYTHON_FORMS, compiled
 from spamnb.bayes.weights import Weights
 from spamnb.reading import headers
-from spamnb.reading.hashing import MANY_MESSAGES
+from spamnb.reading.hashing import MANY_MESSAGES, hashes_on_numpy
 from spamnb.reading.html import page, tags
 from spamnb.reading.words import word_lines
 
@@ -116,6 +116,11 @@ def test_a_page_reads_the_same(html):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(page, "_walk", PYTHON_FORMS["_walk"])
         assert page.read_page(html) == expected
+
+
+def test_hashes_come_in_order_when_many_share_their_leading_half():
+    tokens = b"\n".join(b"%x" % number for number in range(1_000_000))
+    assert compiled.hashes(tokens) == hashes_on_numpy(tokens)
 
 
 HASHES = st.integers(0, 2**32 - 1) | st.integers(0, 20)

@@ -31,10 +31,13 @@ def hashes(bytes tokens not None):
     cdef unsigned char *text = octets_of(tokens)
     cdef Py_ssize_t count, at, distinct = 0
     cdef uint32_t value
-    for at in range(middle):
+    cdef Py_ssize_t shared = min(middle, size - middle)
+    for at in range(shared):
         take(&first, text[at])
-        take(&second, text[middle + at] if middle + at < size else 10)
-    for at in range(2 * middle, size):
+        take(&second, text[middle + at])
+    for at in range(shared, middle):
+        take(&first, text[at])
+    for at in range(middle + shared, size):
         take(&second, text[at])
     take(&first, 10)
     take(&second, 10)
@@ -63,27 +66,50 @@ cdef Py_ssize_t drop_most_repeats(uint32_t *values, Py_ssize_t count) noexcept:
 
 
 cdef sort(uint32_t *values, Py_ssize_t count):
-    """By one byte at a time, which takes the same time whatever the values."""
+    """Hashes are spread evenly, so their leading half nearly sorts them, unless they were chosen."""
     cdef arrays.array spare = arrays.clone(UNSIGNED, count, False)
-    cdef uint32_t *source = values
-    cdef uint32_t *target = spare.data.as_uints
-    cdef uint32_t[4][256] starts
-    cdef uint32_t total
+    sort_by_half(values, spare.data.as_uints, count, 16)
+    if not settle(values, count, 2 * count):
+        sort_by_half(values, spare.data.as_uints, count, 0)
+        sort_by_half(values, spare.data.as_uints, count, 16)
+
+
+cdef void sort_by_half(uint32_t *values, uint32_t *spare, Py_ssize_t count, int shift) noexcept:
+    """By one byte at a time, which takes the same time whatever the values."""
+    cdef uint32_t[256] lows, highs
+    cdef uint32_t low = 0, high = 0
     cdef Py_ssize_t at
-    cdef int place, byte
-    memset(starts, 0, sizeof(starts))
+    cdef unsigned char byte
+    memset(lows, 0, sizeof(lows))
+    memset(highs, 0, sizeof(highs))
     for at in range(count):
-        for place in range(4):
-            starts[place][source[at] >> 8 * place & 255] += 1
-    for place in range(4):
-        total = 0
-        for byte in range(256):
-            starts[place][byte], total = total, total + starts[place][byte]
-        for at in range(count):
-            byte = source[at] >> 8 * place & 255
-            target[starts[place][byte]] = source[at]
-            starts[place][byte] += 1
-        source, target = target, source
+        lows[values[at] >> shift & 255] += 1
+        highs[values[at] >> shift + 8 & 255] += 1
+    for at in range(256):
+        lows[at], low = low, low + lows[at]
+        highs[at], high = high, high + highs[at]
+    for at in range(count):
+        byte = values[at] >> shift
+        spare[lows[byte]] = values[at]
+        lows[byte] += 1
+    for at in range(count):
+        byte = spare[at] >> shift + 8
+        values[highs[byte]] = spare[at]
+        highs[byte] += 1
+
+
+cdef bint settle(uint32_t *values, Py_ssize_t count, Py_ssize_t steps) noexcept:
+    """Sorts by insertion, and says whether about so many steps were enough."""
+    cdef Py_ssize_t start, at
+    for start in range(1, count):
+        at = start
+        while at and values[at - 1] > values[at]:
+            values[at - 1], values[at] = values[at], values[at - 1]
+            at -= 1
+        steps -= start - at
+        if steps < 0:
+            return False
+    return True
 
 
 def indexed(weights):

@@ -4,7 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import chain, islice
 from typing import NamedTuple, TypeVar
@@ -33,8 +33,8 @@ class MailFile(NamedTuple):
 def read_file(file: MailFile, max_size: int) -> Iterator[Message | Skipped]:
     """Yield the message in a file, or those of an mbox that are not deleted."""
     try:
-        with _unpacked(file.path) as stream:
-            yield from _read_stream(file, stream, max_size)
+        with _opened(file.path) as opened:
+            yield from _read_stream(file, _unpacked(opened), max_size)
     except _READ_ERRORS as error:
         yield unreadable(file.path, error)
 
@@ -84,16 +84,17 @@ def unreadable(path: str, error: Exception) -> Skipped:
     return Skipped(path, "its gzip compression is damaged or cut short")
 
 
-@contextmanager
-def _unpacked(path: str) -> Iterator[BufferedIOBase]:
-    with BufferedReader(FileIO(os.dup(0) if path == STDIN else path), _FIRST_READ) as file:
-        # A pipe may have only one byte ready.
-        if (start := file.peek()[:2]) and GZIP_MAGIC.startswith(start):
-            from gzip import GzipFile
+def _opened(path: str) -> BufferedReader:
+    return BufferedReader(FileIO(os.dup(0) if path == STDIN else path), _FIRST_READ)
 
-            yield GzipFile(fileobj=file)
-        else:
-            yield file
+
+def _unpacked(file: BufferedReader) -> BufferedIOBase:
+    # A pipe may have only one byte ready.
+    if (start := file.peek()[:2]) and GZIP_MAGIC.startswith(start):
+        from gzip import GzipFile
+
+        return GzipFile(fileobj=file)
+    return file
 
 
 def _read_stream(
@@ -104,8 +105,9 @@ def _read_stream(
         yield Skipped(file.path, reason)
     elif not file.in_maildir and starts_mbox(head):
         yield from _read_mbox(file.path, split_mbox(head, stream.read, max_size), max_size)
+    elif not (is_emlx := formats.starts_emlx(head)) and len(head) < _FIRST_READ:
+        yield checked(file.path, head, max_size)
     else:
-        is_emlx = formats.starts_emlx(head)
         data, limit = bytearray(head), max_size + is_emlx * formats.LONGEST_PROPERTIES
         while _FIRST_READ <= len(data) <= limit and (chunk := stream.read(CHUNK_SIZE)):
             data += chunk
@@ -147,7 +149,7 @@ def peek(path: str, size: int = _PEEK_SIZE) -> bytes | Skipped:
     if not os.path.isfile(path):
         return Skipped(path, "not a regular file")
     try:
-        with _unpacked(path) as stream:
-            return stream.read(size)
+        with _opened(path) as opened:
+            return _unpacked(opened).read(size)
     except _READ_ERRORS as error:
         return unreadable(path, error)

@@ -59,10 +59,8 @@ def read_entries(entries: Iterable[Entry], max_size: int) -> Iterator[Message | 
 
 
 def size_of(entry: Entry) -> int:
-    try:
-        return os.stat(entry.path).st_size if isinstance(entry, MailFile) else len(entry[1])
-    except OSError:
-        return 0
+    """What it takes in memory."""
+    return len(entry.data) if isinstance(entry, Message) else 0
 
 
 def check_paths(paths: Sequence[str]) -> None:

@@ -26,12 +26,16 @@ class Reading(NamedTuple):
     message: bytes
     head: Head
     content: Content
-    tokens: Tokens
     sender: Sender
     facts: set[str]
     """Those that hold, and the scopes in which they were looked for."""
     frame: Tokens
     """Those of the tokens that do not come from the text."""
+
+    @property
+    def tokens(self) -> Tokens:
+        """Made on demand, so that they are hashed while they are in the processor's cache."""
+        return all_tokens(self.content, self.frame)
 
 
 def read(message: bytes, settings: Settings) -> Reading:
@@ -48,7 +52,7 @@ def read_all(
 ) -> list[Reading]:
     """Each step is taken for all before the next, which keeps its code in the processor's cache.
 
-    Without `tokenize`, the tokens are left empty.
+    Without `tokenize`, the frames are left empty.
     `verified` has for each message the value of an Authentication-Results to read as the topmost.
     With the `envelope`, no Received field is believed that its client contradicts.
     """
@@ -64,11 +68,10 @@ def read_all(
         for head, found in zip(heads, facts, strict=True):
             found.update(listing_facts(head, settings))
     heard = [without_relays(head, site.relays) for head in heads] if site.relays else heads
-    frames = tokens = [Tokens(b"")] * len(messages)
+    frames = [Tokens(b"")] * len(messages)
     if tokenize:
         frames = frames_from(contents, heard, settings.header_prefix)
-        tokens = list(map(all_tokens, contents, frames))
-    return list(map(Reading, messages, heads, contents, tokens, senders, facts, frames))
+    return list(map(Reading, messages, heads, contents, senders, facts, frames))
 
 
 def shown_field(head: Head, name: bytes, charset: bytes) -> str:

@@ -80,6 +80,10 @@ class _Loaded:
         self.weigher.warm_up()
         self.hasher = hasher_for(MANY_MESSAGES)
 
+    def tokens_of(self, reading: Reading) -> Tokens:
+        """Those that are weighed: for the starter, the words alone."""
+        return words_from(reading.content) if self.weigher.starter else reading.tokens
+
     def weigh(self, reading: Reading, raw_score: float | None) -> tuple[float, tuple[Reason, ...]]:
         """With its passages, if any may outweigh the whole. None is as for `points_of`."""
         words = self.weigher.points_of(raw_score)
@@ -257,17 +261,20 @@ class Scorer:
         readings = read_all(
             messages, self._settings, verified, tokenize=keeps or not starter, envelope=envelope
         )
-        tokens = [words_from(each.content) if starter else each.tokens for each in readings]
-        hashed = list(map(loaded.hasher, tokens))
-        known = [not starter or starter.can_read(each, loaded.hasher) for each in tokens]
+        hashed = [loaded.hasher(loaded.tokens_of(each)) for each in readings]
+        known = [
+            not starter or starter.can_read(loaded.tokens_of(each), loaded.hasher)
+            for each in readings
+        ]
         raw_scores = zip(loaded.weigher.raw_scores(hashed), known, strict=True)
         weighed = list(map(loaded.weigh, readings, [raw if ok else None for raw, ok in raw_scores]))
         recognised = [self._recognise(each.message, each.head, loaded.model) for each in readings]
         evidence = list(map(_evidence, readings, repeat(loaded), known, weighed, recognised))
         if explain:
+            clues = (loaded.weigher.clues(loaded.tokens_of(each)) for each in readings)
             evidence = [
-                each._replace(clues=loaded.weigher.clues(its)) if ok and not each.fault else each
-                for each, its, ok in zip(evidence, tokens, known, strict=True)
+                each._replace(clues=its) if ok and not each.fault else each
+                for each, its, ok in zip(evidence, clues, known, strict=True)
             ]
         if not keeps:
             return evidence

@@ -59,7 +59,7 @@ def score(
     envelope, judge = make_envelope(**envelope_flags), Judge(settings)
 
     def report(entries: list[Entry]) -> tuple[str, set[Verdict]]:
-        # Once more in batches, since a compressed file may hold far more than its size.
+        # Once more in batches, now that the sizes of the files are known.
         batches = in_batches(read_entries(entries, settings.max_size), size_of)
         results = [each for batch in batches for each in _results(judge, batch, envelope, explain)]
         with redirect_stdout(io.StringIO()) as said:
