@@ -7,12 +7,13 @@ import binascii
 import re
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
-
-import webencodings
+from typing import TYPE_CHECKING, NamedTuple
 
 from spamnb._speedups import accelerated
 from spamnb.regex import regex
+
+if TYPE_CHECKING:
+    from webencodings import Encoding
 
 MAX_HEADER_BYTES = 1 << 20
 MOST_FROM_FIELDS = 10
@@ -51,6 +52,8 @@ _WIDER_CODECS = {
     "utf-7": "utf-7",
     "replacement": "utf-8",
 }
+# Under these ASCII is itself, and most mail is spared the table of labels.
+_USUAL_LABELS = frozenset((b"", b"us-ascii", b"utf-8", b"iso-8859-1"))
 _MORE_LABELS = {
     "cp874": "windows-874",
     "cp932": "shift_jis",
@@ -124,6 +127,10 @@ def without(data: bytes, dropped: bytes) -> bytes:
 
 def decode_text(data: bytes, charset: bytes) -> str:
     """Decode as mail readers do: by the WHATWG table of labels, with UTF-8 for the unknown."""
+    if data.isascii() and charset.lower() in _USUAL_LABELS:
+        return data.decode()
+    import webencodings
+
     encoding, wider = _encoding_of(charset[:_LONGEST_LABEL])
     if wider:
         return data.decode(wider, "replace")
@@ -138,6 +145,8 @@ def encode_text(text: str, charset: bytes) -> bytes:
     """Bytes that `decode_text` reads as this text. ASCII stays, since it may be encoded already."""
     if text.isascii():
         return text.encode()
+    import webencodings
+
     encoding, wider = _encoding_of(charset[:_LONGEST_LABEL])
     try:
         return text.encode(wider) if wider else bytes(webencodings.encode(text, encoding))
@@ -147,7 +156,9 @@ def encode_text(text: str, charset: bytes) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _encoding_of(charset: bytes) -> tuple[webencodings.Encoding, str | None]:
+def _encoding_of(charset: bytes) -> tuple["Encoding", str | None]:
+    import webencodings
+
     label = charset.decode("latin-1").lower()
     encoding = webencodings.lookup(_MORE_LABELS.get(label, label)) or webencodings.UTF8
     return encoding, _WIDER_CODECS.get(label) or _WIDER_CODECS.get(encoding.name)

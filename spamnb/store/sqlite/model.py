@@ -37,8 +37,10 @@ class SqliteModel:
 
     def sections(self, names: Sequence[str]) -> dict[str, bytes]:
         def read() -> dict[str, bytes]:
-            with self.reading() as view:
-                return view.sections(names)
+            with self.file.reading() as database:
+                # Each page is read once, and filling a cache would take as long as the reading.
+                database.execute("PRAGMA cache_size = 8")
+                return _Transaction(self.file, database).sections(names)
 
         def is_small(sections: dict[str, bytes]) -> bool:
             return sum(map(len, sections.values())) <= _MOST_POLLED_BYTES
