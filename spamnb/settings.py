@@ -7,9 +7,10 @@ import math
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from enum import Flag, auto
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -330,7 +331,10 @@ class Settings:
             raise TypeError(f"no such settings: {', '.join(values)}")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Settings) and astuple(self) == astuple(other)
+        return isinstance(other, Settings) and _values_of(self) == _values_of(other)
+
+    def __hash__(self) -> int:
+        return hash(_values_of(self))
 
     @property
     def results_id(self) -> str:
@@ -365,6 +369,7 @@ class Settings:
 DECLARED: dict[str, Declaration] = {
     each.name: each.metadata["declared"] for each in fields(Settings)
 }
+_values_of = attrgetter(*DECLARED)
 # Those that begin with SPAMNB_ and are no setting.
 _OTHER_VARIABLES = ("config", "imap_password", "traceback", "command")
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -151,3 +152,12 @@ def test_only_a_variable_parts_folders_at_commas(load, monkeypatch):
     assert load('junk_folder = "Offers, old"').junk_folder == ("Offers, old",)
     monkeypatch.setenv("SPAMNB_JUNK_FOLDER", "Offers, old")
     assert load("").junk_folder == ("Offers", "old")
+
+
+def test_settings_are_values():
+    usual, other = Settings(), Settings(dns_list=("spamcop",))
+    assert other.dns_lists
+    assert {usual, Settings(), other, replace(usual, dns_list=("spamcop",))} == {usual, other}
+    assert usual != other
+    with pytest.raises(TypeError, match="spam_scor"):
+        Settings(spam_scor=4)
