@@ -6,7 +6,7 @@ import pytest
 from rig.support import ROOT
 from spamnb import settings
 from spamnb.errors import InputError
-from spamnb.settings import DECLARED, find_config, load_settings, user_config
+from spamnb.settings import DECLARED, Settings, find_config, load_settings, user_config
 
 
 @pytest.fixture
