@@ -9,6 +9,7 @@ import sqlite3
 import struct
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 from weakref import WeakSet
 
@@ -153,16 +154,22 @@ def _lessons(rows: Iterable[tuple[Any, ...]], skip_damaged: bool) -> Iterator[Le
             raise sqlite3.DatabaseError(UNREADABLE)
 
 
+@lru_cache(maxsize=4096)
+def _shared(value: Any) -> Any:
+    """One copy of what many lessons have alike."""
+    return value
+
+
 def _sound_lesson(values: list[Any]) -> Lesson | None:
     with suppress(AttributeError, KeyError, ValueError, struct.error):
-        values[1:3] = values[1].decode(), values[2].decode()
+        values[1:3] = _shared(values[1].decode()), _shared(values[2].decode())
         if len(values) == len(columns_of(1)):
             return lesson if (lesson := Lesson(*values)).is_sound() else None
         basis, before_undo = values[14:] or (b"", b"")
         *first, deliberate, received, held, undone, earlier, facts, senders, expected = values[:14]
         state = _BOOLEANS[deliberate], received, _BOOLEANS[held], _BOOLEANS[undone]
         lesson = Lesson._make(
-            (*first, *state, earlier, facts, senders, basis.decode(), before_undo)
+            (*first, *state, earlier, _shared(facts), senders, _shared(basis.decode()), before_undo)
         )
         if lesson.is_sound() and checksum(lesson) == expected:
             return lesson
