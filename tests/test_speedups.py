@@ -83,7 +83,6 @@ ARGUMENTS = {
         st.just(partial(headers._plain, b"latin1")),
         st.just(word_lines),
     ),
-    "plainly_spaced": st.tuples(TEXT | st.text()),
     "_pairs": st.tuples(BYTES),
     "_read_fields": st.tuples(HEADER, st.integers(0, 5), st.integers(0, 150)),
     "split_markup": st.tuples(MARKUP, COUNTS),

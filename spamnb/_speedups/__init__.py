@@ -1,8 +1,8 @@
 """Compiled forms of the innermost loops, as in PEP 399. It imports nothing of the rest.
 
 The Python function says what is right, and runs where the installer had no compiler. The one of
-the same name in `_loops.pyx` gives the same result sooner. They only read mail: none makes any of
-the bytes that are passed on. Compiling whole modules, with mypyc or Cython, gains under a fifth.
+the same name in the `.pxi` files gives the same result sooner. They only read mail: none makes any
+of the bytes that are passed on. Compiling whole modules, with mypyc or Cython, gains under a fifth.
 """
 
 from collections.abc import Callable

@@ -126,7 +126,7 @@ cdef inline bint is_odd_space(Py_UCS4 letter) noexcept:
     return not " " <= letter <= "~" and letter.isspace() and not is_html_space(letter)
 
 
-cpdef str plainly_spaced(str markup):
+cdef str plainly_spaced(str markup):
     cdef Text text = view_of(markup)
     cdef Py_ssize_t at
     cdef Py_UCS4 letter

@@ -74,7 +74,8 @@ def without(bytes data not None, bytes dropped not None):
     cdef unsigned char[256] is_kept
     cdef unsigned char byte
     cdef Py_ssize_t size = 0
-    cdef bytes kept = PyBytes_FromStringAndSize(NULL, len(data) + 2)
+    # Python shares its empty bytes, so there must be room of our own.
+    cdef bytes kept = PyBytes_FromStringAndSize(NULL, len(data) + 1)
     cdef unsigned char *room = octets_of(kept)
     memset(is_kept, 1, sizeof(is_kept))
     for byte in dropped:

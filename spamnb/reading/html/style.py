@@ -183,7 +183,6 @@ def tidy_value(value: str) -> str:
     return value.strip()[:LONGEST_VALUE]
 
 
-@accelerated
 def plainly_spaced(markup: str) -> str:
     """Python knows more spaces than a browser does, for which the others spoil a word."""
     if markup.isascii() and not any(map(markup.__contains__, "\v\x1c\x1d\x1e\x1f")):
