@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from spamnb.mailboxes import formats
 from spamnb.mailboxes.flags import Flags
 from spamnb.mailboxes.formats import CHUNK_SIZE, GZIP_MAGIC, foreign_format, split_mbox, starts_mbox
-from spamnb.mailboxes.messages import Message, OnSkip, Skipped
+from spamnb.mailboxes.messages import Message, OnSkip, Skipped, Unreadable
 from spamnb.regex import regex
 
 STDIN = "-"
@@ -45,7 +45,7 @@ def read_mail(file: MailFile, max_size: int, report: OnSkip) -> Iterator[Message
         if isinstance(item, Skipped):
             # A mail server renames a Maildir file when its flags change.
             gone = file.in_maildir and not os.path.lexists(file.path)
-            report(Skipped(file.path, "moved or deleted meanwhile") if gone else item)
+            report(Unreadable(file.path, "moved or deleted meanwhile") if gone else item)
         else:
             yield item
 
@@ -80,7 +80,7 @@ def takeout_labels(path: str, flags: Flags) -> list[str]:
 
 def unreadable(path: str, error: Exception) -> Skipped:
     if cause := getattr(error, "strerror", None):
-        return Skipped(path, f"cannot be read: {cause}")
+        return Unreadable(path, f"cannot be read: {cause}")
     return Skipped(path, "its gzip compression is damaged or cut short")
 
 

@@ -20,6 +20,10 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class Unreadable(Skipped):
+    """A file or folder that could not be read just then, for no fault of the mail in it."""
+
+
 class Unfetched(Skipped):
     """Mail that is there, but that the server did not hand over. A later try may get it."""
 

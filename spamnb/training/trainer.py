@@ -13,7 +13,7 @@ from spamnb.learning.lessons import Example, SourcedLesson, fingerprint_of
 from spamnb.mail.wrappers import unwrapped
 from spamnb.mailboxes.base import Account, Folder
 from spamnb.mailboxes.imap.providers import results_names_for
-from spamnb.mailboxes.messages import Skipped
+from spamnb.mailboxes.messages import Skipped, Unreadable
 from spamnb.mailboxes.paths import check_paths
 from spamnb.mailboxes.roles import is_called
 from spamnb.mailboxes.sources import Sources
@@ -28,7 +28,6 @@ from spamnb.training.collect import Lessons, collect, make_lessons
 from spamnb.training.named import PathReader
 from spamnb.training.observer import Observer
 from spamnb.training.scan import FolderCounts, Scan, Scanned
-from spamnb.training.unread import is_passing
 
 # How often a run starts over because another trainer got in first.
 MAX_RESTARTS = 5
@@ -155,7 +154,7 @@ class Trainer:
         self._sources.close()
 
     def _note_skip(self, skipped: Skipped) -> None:
-        if is_passing(skipped):
+        if isinstance(skipped, Unreadable):
             self._unreadable.append(skipped)
         self._observer.skipped(skipped)
 

@@ -4,17 +4,12 @@ import os
 from collections.abc import Mapping
 
 from spamnb.mailboxes.base import FolderEntry
-from spamnb.mailboxes.messages import Skipped, Unfetched, Unlisted, Windowed
+from spamnb.mailboxes.messages import Skipped, Unfetched, Unlisted, Unreadable, Windowed
 from spamnb.mailboxes.roles import Role
 from spamnb.training.checkpoints import Checkpoint, FolderState, entry_key, key_of, keys_of_entry
 
 # Missing mail waits for at most so many of the unread messages, which keeps the checkpoint small.
 MOST_AWAITED = 20
-
-
-def is_passing(skipped: Skipped) -> bool:
-    """Whether a file or folder was skipped for no fault of the mail in it."""
-    return skipped.reason.startswith(("cannot be read", "moved or deleted"))
 
 
 class Unread:
@@ -36,7 +31,7 @@ class Unread:
 
     def note(self, location: str, role: Role, skipped: Skipped) -> None:
         if not isinstance(skipped, Unlisted | Unfetched):
-            if not is_passing(skipped):
+            if not isinstance(skipped, Unreadable):
                 return
             skipped = (Unlisted if skipped.source == location else Unfetched)(*skipped)
         self._roles[location] = role

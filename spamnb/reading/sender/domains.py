@@ -137,7 +137,7 @@ def _lines_that_may_bear(ending: bytes) -> _Lines:
 def _lines_under(ending: bytes) -> _Lines:
     def among(text: bytes) -> frozenset[bytes]:
         *starts, _ = text.split(ending + b"\n")
-        return frozenset([start.rpartition(b"\n")[2] + ending for start in starts])
+        return frozenset([start[start.rfind(b"\n") + 1 :] + ending for start in starts])
 
     official, private = _texts_of_the_list()
     return among(official), among(private)
@@ -145,8 +145,12 @@ def _lines_under(ending: bytes) -> _Lines:
 
 @cache
 def _lines_of_the_list() -> _Lines:
+    def rules(text: bytes) -> frozenset[bytes]:
+        return frozenset([line for line in text.splitlines() if line[:1] != b"/"])
+
     official, private = _texts_of_the_list()
-    return frozenset(official.splitlines()), frozenset(private.splitlines())
+    _texts_of_the_list.cache_clear()
+    return rules(official), rules(private)
 
 
 @cache

@@ -26,7 +26,7 @@ def test_the_first_hosts_get_the_rules_that_the_whole_list_has():
     for whole, ending in product(range(2), (b"com", b"uk", b"ck", b"jp", b"app", b"io", b"nosuch")):
         lines = domains._lines_of_the_list()[whole], domains._lines_under(ending)[whole]
         expected, found = ({each for each in some if each.endswith(ending)} for some in lines)
-        assert found == expected
+        assert {each for each in found if not each.startswith(b"//")} == expected
     assert b"co.uk" in domains._lines_under(b"uk")[0]
 
 
