@@ -7,7 +7,7 @@ from spamnb.learning.lessons import Example
 from spamnb.mail.wrappers import attached_messages
 from spamnb.mailboxes.files import MailFile, kept, read_mail, sizes_of, stored_at, takeout_labels
 from spamnb.mailboxes.flags import Flags
-from spamnb.mailboxes.messages import Message, Skipped
+from spamnb.mailboxes.messages import Message, Skipped, Unreadable
 from spamnb.mailboxes.paths import list_path
 from spamnb.mailboxes.roles import Role, folder_of_labels, role_of
 from spamnb.settings import Settings
@@ -28,10 +28,11 @@ class PathReader:
         self._observer = observer
         self._attached = attached
         self._files: list[MailFile] = []
+        self.unreadable: list[Skipped] = []
         for path in paths:
             if not (listed := list_path(path)):
                 observer.note(f"{path} holds no mail")
-            self._files += kept(listed, observer.skipped)
+            self._files += kept(listed, self._skipped)
         observer.expect(sizes_of(file.path for file in self._files))
         self.bulk = any(map(os.path.isdir, paths))
         """Whether a folder or, once it is read, an mbox is among the paths."""
@@ -52,9 +53,14 @@ class PathReader:
                 picked = self._attached or message.source in self._paths
                 yield Example(*message, label, account, picked, stored)
 
+    def _skipped(self, skipped: Skipped) -> None:
+        if isinstance(skipped, Unreadable):
+            self.unreadable.append(skipped)
+        self._observer.skipped(skipped)
+
     def _read(self, file: MailFile, label: Label | None) -> Iterator[Message]:
         unwanted = 0
-        for message in read_mail(file, self._settings.max_size, self._observer.skipped):
+        for message in read_mail(file, self._settings.max_size, self._skipped):
             self._observer.read(file.path, len(message.data))
             in_mbox = message.source != file.path
             self.bulk |= in_mbox

@@ -117,6 +117,12 @@ class Trainer:
         changes.routine = bool(accounts)
         if changes.rebuild and not changes.learn:
             raise InputError("--rebuild found no mail to learn from, so the model stays as it is")
+        if changes.rebuild and (missed := ham.unreadable + spam.unreadable) and self._has_lessons():
+            # No checkpoint says which lessons came from these, so they cannot be kept.
+            raise InputError(
+                f"--rebuild would drop what {missed[0].source} has taught, so the model stays "
+                "as it is; make that readable or leave it out, and run this again"
+            )
         changes.refit = options.rebuild and not options.names_mail
         if changes.refit:
             observer.note("no mail is named, so --rebuild keeps the lessons and fits them anew")
@@ -157,6 +163,13 @@ class Trainer:
         if isinstance(skipped, Unreadable):
             self._unreadable.append(skipped)
         self._observer.skipped(skipped)
+
+    def _has_lessons(self) -> bool:
+        try:
+            with Store(self._settings.model_location).model.reading() as view:
+                return any(view.lessons(skip_damaged=True))
+        except ModelError:
+            return False
 
     def _refuse_to_drop_unreadable(self) -> None:
         try:

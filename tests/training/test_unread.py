@@ -64,3 +64,17 @@ def test_a_rebuild_stops_at_a_taught_folder_that_it_cannot_open(site, train, tmp
     stopped = f"would drop the lessons of {mail / locked}, which cannot be read" in done.stderr
     assert (done.returncode, stopped) == ((0, False) if locked == "lost+found" else (2, True))
     assert len(site.lessons()) == 3
+
+
+@pytest.mark.parametrize("locked", ["cur", "cur/2:2,S"])
+def test_a_rebuild_stops_at_named_mail_that_it_cannot_read(site, train, locked):
+    site.put("new/1", HAM)
+    site.put("cur/2:2,S", OTHER_HAM)
+    train("--ham", site.maildir)
+    (site.maildir / locked).chmod(0)
+    done = train("--rebuild", "--ham", site.maildir)
+    assert done.returncode == 2
+    assert f"would drop what {site.maildir / locked} has taught" in done.stderr
+    assert site.states() == ["ham counts", "ham counts"]
+    os.remove(site.settings.model)
+    assert train("--rebuild", "--ham", site.maildir).returncode == 0
