@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from spamnb.cli.options import config_option
-from spamnb.cli.output.terminal import warn, warn_if_possible, without_passwords
+from spamnb.cli.output.terminal import discard_output, warn, warn_if_possible, without_passwords
 from spamnb.errors import SpamnbError, TemporaryError
 from spamnb.settings import unknown_variables
 
@@ -88,6 +88,9 @@ def spamnb(config: str | None) -> None:
 def main() -> NoReturn:
     # The mail commands do no linear algebra, and a pool of BLAS threads is slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A closed stdout means that no output is wanted. But `filter` must not drop its message.
+    if sys.stdout is None and "filter" not in sys.argv[1:]:
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = run(sys.argv[1:])
@@ -118,8 +121,8 @@ def run(arguments: list[str]) -> int:
     except (KeyboardInterrupt, click.Abort):
         return EXIT_INTERRUPTED
     except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Keep the last flush from failing again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # The reader, such as `head`, has all it wants.
+        discard_output()
         return 0
     except MemoryError:
         warn("there is not enough memory")

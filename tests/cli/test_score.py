@@ -86,6 +86,18 @@ def test_a_closed_pipe_is_no_error(tmp_path):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@pytest.mark.parametrize("output", ["| true", ">&-"])
+@pytest.mark.parametrize(("last", "code"), [("spam", 1), ("ham", 0)])
+def test_a_check_goes_on_though_nobody_reads_its_lines(tmp_path, output, last, code):
+    for number in range(500):
+        message = make_message(last if number == 499 else "ham", number)
+        (tmp_path / f"{number:03}.eml").write_bytes(message)
+    shell = "bash", "-o", "pipefail", "-c", f'"$@" {output}', "-"
+    command = [*shell, SPAMNB, "score", "--check", tmp_path, *TRAINED]
+    done = subprocess.run(command, capture_output=True, check=False)
+    assert (done.stderr, done.returncode) == (b"", code)
+
+
 def test_several_cores_give_the_lines_of_one(spamnb, tmp_path):
     messages = [make_message(("ham", "spam")[number == 1400], number) for number in range(1500)]
     for number, message in enumerate(messages):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spamnb.cli.options import SettingsSource, with_settings
-from spamnb.cli.output.terminal import say, say_json, without_passwords
+from spamnb.cli.output.terminal import even_if_unread, say, say_json, without_passwords
 from spamnb.settings import Use
 
 if TYPE_CHECKING:
@@ -38,14 +38,20 @@ def show(findings: Iterable["Finding"], as_json: bool = False) -> bool:
     for finding in findings:
         finding = finding._replace(detail=without_passwords(finding.detail))
         failures += finding.status == "failed"
-        if as_json:
-            say_json(finding._asdict())
-            continue
-        status = "FAILED" if finding.status == "failed" else finding.status
-        say(f"{status:8}{finding.check + ':':13}{finding.detail}")
-        if finding.mend:
-            say(f"{'':8}{'To mend it:':13}{finding.mend}")
+        with even_if_unread():
+            _print(finding, as_json)
     if not as_json:
-        say()
-        say(f"{failures} of the checks failed." if failures else "No check failed.")
+        with even_if_unread():
+            say()
+            say(f"{failures} of the checks failed." if failures else "No check failed.")
     return not failures
+
+
+def _print(finding: "Finding", as_json: bool) -> None:
+    if as_json:
+        say_json(finding._asdict())
+        return
+    status = "FAILED" if finding.status == "failed" else finding.status
+    say(f"{status:8}{finding.check + ':':13}{finding.detail}")
+    if finding.mend:
+        say(f"{'':8}{'To mend it:':13}{finding.mend}")

@@ -4,13 +4,13 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from spamnb.cli.options import READING, SettingsSource, envelope_options, with_settings
-from spamnb.cli.output.terminal import say, say_json, warn
+from spamnb.cli.output.terminal import even_if_unread, say, say_json, warn
 from spamnb.settings import Use
 
 if TYPE_CHECKING:
@@ -75,7 +75,8 @@ def score(
     for said, seen in map_batches(report, in_batches(entries, size_of)):
         if not verdicts and judge.scorer.model_name == "starter":
             warn(STARTER_NOTICE)
-        sys.stdout.write(said)
+        with even_if_unread() if check else nullcontext():
+            sys.stdout.write(said)
         verdicts |= seen
     if judge.problem:
         warn(judge.problem)

@@ -1,9 +1,11 @@
 """Where words go: results to stdout, everything else to stderr."""
 
 import json
+import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from spamnb.printable import printable
 from spamnb.settings import without_keys
@@ -46,6 +48,21 @@ def say_table(
 def say_json(value: object) -> None:
     """Print one line of JSON. It is ASCII, so that no text in it can steer a terminal."""
     sys.stdout.write(_to_json(value) + "\n")
+
+
+def discard_output() -> None:
+    """Once the reader has left, this keeps the next write or flush from failing again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def even_if_unread() -> Iterator[None]:
+    """For a command whose exit code is its result. It goes on when a reader like `head` leaves."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        discard_output()
 
 
 def warn(line: str) -> None:
