@@ -11,6 +11,7 @@ import pytest
 
 from rig.support import make_maildir
 from spamnb.errors import InputError
+from spamnb.mailboxes.messages import Unreadable
 from spamnb.mailboxes.paths import Message, Skipped, read_paths
 from tests.mailboxes.stored import SEPARATOR, emlx_of, mbox_of, messages, with_headers, write
 
@@ -87,7 +88,7 @@ def test_what_cannot_be_read_is_named_and_the_rest_is_read(tmp_path):
     (tmp_path / "b").symlink_to("b")
     os.mkfifo(tmp_path / "c")
     write(tmp_path / "d", ONE)
-    assert [type(item) for item in read(tmp_path)] == [Skipped, Skipped, Skipped, Message]
+    assert [type(item) for item in read(tmp_path)] == [Unreadable, Unreadable, Skipped, Message]
 
 
 @pytest.mark.parametrize(
