@@ -48,12 +48,15 @@ def main() -> None:
         *owners, name = path.split(".")
         owner = reduce(getattr, owners, import_module(module))
         setattr(owner, name, marked(stage, getattr(owner, name)))
-    # Else the command would leave before the stages are named.
-    os._exit = sys.exit
-    try:
-        import_module("spamnb.cli.main").main()
-    finally:
-        print("|".join(passed), file=sys.stderr)
+    at_once = os._exit
+
+    def leave(code: int) -> None:
+        print("|".join(passed), file=sys.stderr, flush=True)
+        at_once(code)
+
+    # That is how `score` ends.
+    os._exit = leave
+    import_module("spamnb.cli.main").main()
 
 
 if __name__ == "__main__":
