@@ -346,8 +346,6 @@ class Judge:
         return case.share(results, self._decide(case, SITE))
 
     def _decide_for(self, case: Case, addressee: Addressee) -> Result:
-        if len(addressee.deciders) == 1:
-            return self._decide(case, addressee.deciders[0], addressee.address)
         results = self._of_deciders(case, addressee)
         return case.share(results, None) if len(results) > 1 else results.popitem()[1]
 

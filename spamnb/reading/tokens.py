@@ -50,9 +50,8 @@ def _frame(content: Content, header: bytes) -> Tokens:
 
 
 def all_tokens(content: Content, frame: Tokens) -> Tokens:
-    text = content.text
-    pairs = map(_pairs, _end_pieces(text, PAIRED_PIECES, PAIRED_PIECES))
-    return Tokens(b"\n".join([_pieces(text), word_lines(text), *pairs, frame]))
+    pairs = map(_pairs, _end_pieces(content.text, PAIRED_PIECES, PAIRED_PIECES))
+    return Tokens(b"\n".join([text_tokens(content.text), *pairs, frame]))
 
 
 def text_tokens(text: bytes) -> Tokens:

@@ -6,7 +6,6 @@ Opening and refreshing raise SpamnbError. Scoring does no I/O and never raises.
 from array import array
 from collections.abc import Collection, Sequence
 from functools import cached_property, partial
-from itertools import repeat
 
 from spamnb.errors import ModelError, trace_of
 from spamnb.mail.envelope import Envelope
@@ -125,10 +124,11 @@ class _Loaded:
 
 def _evidence(
     reading: Reading,
-    loaded: _Loaded,
     is_known: bool,
     weighed: tuple[float, tuple[Reason, ...]],
     recognised: tuple[bytes, Label | None],
+    loaded: _Loaded,
+    explain: bool,
 ) -> Evidence:
     if _EMPTY.fullmatch(reading.message):
         return Evidence(loaded.name, fault="the message is empty")
@@ -139,6 +139,7 @@ def _evidence(
         loaded.weigher.calibration,
         taught,
         is_known or score >= SCORE_AT_THRESHOLD or not content.text.strip(),
+        loaded.weigher.clues(loaded.tokens_of(reading)) if explain and is_known else (),
         sender=reading.sender,
         reasons=reasons,
         gtube=(gtube := GTUBE in content.text or GTUBE in content.subject),
@@ -261,21 +262,15 @@ class Scorer:
         readings = read_all(
             messages, self._settings, verified, tokenize=keeps or not starter, envelope=envelope
         )
-        hashed = [loaded.hasher(loaded.tokens_of(each)) for each in readings]
-        known = [
-            not starter or starter.can_read(loaded.tokens_of(each), loaded.hasher)
-            for each in readings
-        ]
+        hashed, known = [], []
+        for tokens in map(loaded.tokens_of, readings):
+            hashed.append(loaded.hasher(tokens))
+            known.append(not starter or starter.can_read(tokens, loaded.hasher))
         raw_scores = zip(loaded.weigher.raw_scores(hashed), known, strict=True)
         weighed = list(map(loaded.weigh, readings, [raw if ok else None for raw, ok in raw_scores]))
         recognised = [self._recognise(each.message, each.head, loaded.model) for each in readings]
-        evidence = list(map(_evidence, readings, repeat(loaded), known, weighed, recognised))
-        if explain:
-            clues = (loaded.weigher.clues(loaded.tokens_of(each)) for each in readings)
-            evidence = [
-                each._replace(clues=its) if ok and not each.fault else each
-                for each, its, ok in zip(evidence, clues, known, strict=True)
-            ]
+        found = zip(readings, known, weighed, recognised, strict=True)
+        evidence = [_evidence(*each, loaded, explain) for each in found]
         if not keeps:
             return evidence
         # The history keeps all that it takes to make a lesson of a message later.

@@ -190,12 +190,9 @@ def _meanings(
     found = {}
     for source in sources:
         spelling, attributes = _cut_tag(plainly_spaced(source))
-        if not attributes:
-            found[source] = kinds[spelling, (), False, bool(spelling) and source[-1] == "/"]
-            continue
         looks = tuple([each for each in attributes.items() if each[0] in telling])
         has_href = "href" in attributes and spelling in url_names
-        tag = kinds[spelling, looks, has_href, source[-1] == "/"]
+        tag = kinds[spelling, looks, has_href, source.endswith("/")]
         url = spelling in url_names and attributes.get(url_names[spelling])
         if url and not {attributes.get("width"), attributes.get("height")} <= {"0", "1"}:
             tag = Tag(*tag[:-1], url)
