@@ -63,10 +63,12 @@ class Machine(Host):
     def _wait_for_boot(self):
         def new_init():
             assert self._boot.poll() is None
-            for each in psutil.Process(self._boot.pid).children(recursive=True):
+            # Only the container's own child: what systemd forks bears its name for a moment.
+            for container in psutil.Process(self._boot.pid).children():
                 with suppress(psutil.NoSuchProcess):
-                    if each.name() == "systemd" and each != self._init:
-                        return each
+                    for each in container.children():
+                        if each.name() == "systemd" and each != self._init:
+                            return each
             return None
 
         self._init = wait_for(new_init, 120)
@@ -82,12 +84,11 @@ class Machine(Host):
         self.wait_for_port(25)
 
     def _shut_down(self):
-        if self._init:
-            with suppress(psutil.NoSuchProcess):
-                self._init.kill()
-        else:
-            self._boot.kill()
-        self._boot.wait()
+        """All of it, since a failed test may have lost track of the init process."""
+        with suppress(psutil.NoSuchProcess):
+            for each in psutil.Process(self._boot.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
         super()._shut_down()
 
     def reboot(self):
