@@ -173,6 +173,12 @@ class Host:
         self.start("postfix start && dovecot")
         self.wait_for_port(143)
 
+    def reload_postfix(self):
+        """`postfix reload` only sends a signal, and the old processes serve on for a moment."""
+        old = self.run("grep -slxE 'qmgr|smtpd|cleanup|trivial-rewrite' /proc/[0-9]*/comm", None)
+        self.run("postfix reload")
+        wait_for(lambda: not any(self.path(name).exists() for name in old.split()))
+
     def path(self, name):
         return Path(f"/proc/{self._init.pid}/root{name}")
 

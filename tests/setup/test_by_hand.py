@@ -55,7 +55,7 @@ def wire(host, version, route):
     config = host.path(CONFIG)
     config.write_text(re.sub(r"(?m)^listen.*\nforward.*\n", way, config.read_text()))
     follow(host, "File spam in Junk", "Learn from moves")
-    host.run("postfix reload")
+    host.reload_postfix()
 
 
 def serve(host, route):

@@ -157,7 +157,7 @@ def test_outgoing_mail_carries_nothing_of_ours(office):
 
 def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
     office.append("/etc/postfix/virtual", f"postmaster@{DOMAIN} archive@{DOMAIN}\n")
-    office.run("postfix reload")
+    office.reload_postfix()
     office.send(SPAM, "first@example.com", user="erin")
     victims = [f"victim{number}@example.com" for number in range(100)]
     for message, to in (SPAM, victims), (fresh("ham"), at_work("bob")):
