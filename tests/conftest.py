@@ -14,6 +14,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+TIME_LIMIT = pytest.StashKey()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_timeout_set_timer(item, settings):
+    item.stash[TIME_LIMIT] = settings
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_exception_interact(node):
+    """pytest-timeout stops its timer at a failure, just when a teardown is likeliest to hang."""
+    if TIME_LIMIT in node.stash:
+        node.config.hook.pytest_timeout_set_timer(item=node, settings=node.stash[TIME_LIMIT])
 
 
 @pytest.hookimpl(wrapper=True)
