@@ -5,6 +5,7 @@ import poplib
 import re
 import smtplib
 import subprocess
+import time
 from contextlib import contextmanager
 
 from rig.support import make_maildir, make_message, wait_for
@@ -105,6 +106,14 @@ class Office(Host):
         )
         self.run(f"/opt/spamnb/bin/python -c '{code}'")
         self.start(command)
+
+    def change(self, line):
+        self.run(line)
+        self.let_refresh()
+
+    def let_refresh(self):
+        """docs/rules.md promises that a change holds within two seconds."""
+        time.sleep(2)
 
     def settle(self):
         """Wait until all mail has gone its way."""

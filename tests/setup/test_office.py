@@ -28,7 +28,7 @@ def verdicts(office, message, user):
 
 
 def test_each_reader_of_an_alias_gets_their_own_verdict_and_history(office):
-    office.run(f"spamnb rule allow customer@example.org --user alice@{DOMAIN} && sleep 1")
+    office.change(f"spamnb rule allow customer@example.org --user alice@{DOMAIN}")
     shared, personal = (fresh("spam", "customer@example.org") for _ in range(2))
     office.send(shared, f"info@{DOMAIN}")
     office.send(personal, f"a.king@{DOMAIN}")
@@ -44,7 +44,7 @@ def test_each_reader_of_an_alias_gets_their_own_verdict_and_history(office):
 
 
 def test_a_colleague_who_knows_the_sender_lets_no_spam_in_for_others(office):
-    office.run(f"spamnb rule allow known@example.org --user frank@{DOMAIN} && sleep 1")
+    office.change(f"spamnb rule allow known@example.org --user frank@{DOMAIN}")
     together, through_erin = (fresh("spam", "known@example.org") for _ in range(2))
     office.send(together, [*at_work("frank", "bob"), "anything@shop.example"])
     assert office.folders(together, "frank", "bob", "gina") == ["INBOX", "Junk", "Junk"]
@@ -56,7 +56,7 @@ def test_a_colleague_who_knows_the_sender_lets_no_spam_in_for_others(office):
 
 def test_a_rule_for_an_alias_holds_for_its_readers(office):
     office.run(f"spamnb rule allow supplier@example.org --user info@{DOMAIN}")
-    office.run(f"spamnb user set bob@{DOMAIN} --alias info@{DOMAIN} && sleep 1")
+    office.change(f"spamnb user set bob@{DOMAIN} --alias info@{DOMAIN}")
     alone, copied = (fresh("spam", "supplier@example.org") for _ in range(2))
     copied = f"Cc: Info <info@{DOMAIN}>\r\n".encode() + copied
     office.send(alone, f"info@{DOMAIN}")
@@ -88,7 +88,7 @@ def test_a_stranger_can_write_neither_the_milters_note_nor_the_mark_that_keeps_s
 
 @pytest.mark.parametrize(("user", "folder"), [("hugo", "Junk"), ("ines", "INBOX")])
 def test_flagged_spam_is_neither_redirected_nor_answered(office, user, folder):
-    office.run(f"spamnb user set ines@{DOMAIN} --tag-only && sleep 1")
+    office.change(f"spamnb user set ines@{DOMAIN} --tag-only")
     office.write_sieve(user, AWAY.format(user))
     ham, spam = (fresh(label).replace(b"user@", f"{user}@".encode()) for label in ("ham", "spam"))
     with office.smtp() as smtp:
@@ -117,7 +117,7 @@ def test_forwarded_mail_does_not_show_who_got_a_blind_copy(office):
 
 
 def test_a_pop3_user_gets_spam_marked_and_her_colleague_gets_it_in_junk(office):
-    office.run(f"spamnb user set pat@{DOMAIN} --tag-only && sleep 1")
+    office.change(f"spamnb user set pat@{DOMAIN} --tag-only")
     spam = fresh("spam")
     office.send(spam, f"sales@{DOMAIN}")
     assert office.folders(spam, "pat", "dave") == ["INBOX", "Junk"]
@@ -137,7 +137,7 @@ def test_somebody_who_takes_up_pop3_later_is_made_safe_unless_a_choice_was_made(
     office.restart_mover()
     log = office.path("/var/log/started.log")
     wait_for(lambda: f"olga@{DOMAIN} uses only POP3" in log.read_text(), 60)
-    office.run("sleep 1")
+    office.let_refresh()
     office.send(spam := fresh("spam"), at_work("olga", "dave"))
     assert office.folders(spam, "olga", "dave") == ["INBOX", "Junk"]
 
@@ -163,7 +163,7 @@ def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
     for message, to in (SPAM, victims), (fresh("ham"), at_work("bob")):
         with pytest.raises(smtplib.SMTPDataError, match=r"450.*Your account is stopped"):
             office.send(message, to, user="erin")
-        office.run("sleep 1")
+        office.let_refresh()
     assert not office.sent_outside("victim*")
     inbox = office.path(f"/var/vmail/{DOMAIN}/archive/Maildir")
     [notice] = wait_for(lambda: [*inbox.glob("**/new/*")])
@@ -172,7 +172,7 @@ def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
     assert b"own-mail" in notice
     for command in ("doctor", "report"):
         assert f"erin@{DOMAIN} is stopped" in office.run(f"spamnb {command}", code=None)
-    office.run(f"spamnb user unlock erin@{DOMAIN} && sleep 1")
+    office.change(f"spamnb user unlock erin@{DOMAIN}")
     office.send(ham := fresh("ham"), at_work("bob"), user="erin")
     assert office.folders(ham, "bob") == ["INBOX"]
 
@@ -180,7 +180,7 @@ def test_a_hacked_account_is_stopped_until_it_is_unlocked(office):
 def test_fraud_in_a_name_that_setup_was_given_is_junked(office):
     assert "No name is protected" in office.printed
     flags = (f"--protected-name 'Greta Holm <greta@{each}>'" for each in (DOMAIN, "home.example"))
-    office.run(f"spamnb setup --yes {' '.join(flags)} && sleep 1")
+    office.change(f"spamnb setup --yes {' '.join(flags)}")
     for domain, folder in [("free.example", "Junk"), ("home.example", "INBOX")]:
         with office.smtp(OUTSIDER) as smtp:
             message = fresh("ham", f"Greta Holm <greta@{domain}>")
@@ -219,7 +219,7 @@ def test_on_the_milter_alone_aliases_are_learned_from_delivery_and_no_sender(on_
 
     wait_for(lambda: len(aliases("mary")) > 1 and aliases("nils"), 60)
     assert aliases("mary") == set(at_work("m.roe", "desk"))
-    office.run("sleep 1")
+    office.let_refresh()
     sent = {to: fresh("spam", "friend@example.org") for to in ("m.roe", "mary+x", "mary-jane")}
     for to, message in sent.items():
         office.send(message, f"{to}@{DOMAIN}")

@@ -104,7 +104,7 @@ def test_a_digests_link_releases_only_at_the_button(firm, page):
 
 def test_a_release_for_an_alias_reaches_each_of_its_readers(firm):
     # A rule of hers gives Mary's copy an entry of its own.
-    firm.run(f"spamnb rule block pest@example.org --user mary@{DOMAIN} && sleep 1")
+    firm.change(f"spamnb rule block pest@example.org --user mary@{DOMAIN}")
     message = firm.receive(fresh("spam", "pest@example.org"), "desk")
     firm.wait_until_in("Junk", message, "mary", "nils")
     wait_for(lambda: [each["via"] for each in firm.history(message)] == ["lmtp", "lmtp"])
@@ -123,7 +123,7 @@ def test_always_allow_promises_nothing_for_mail_that_fails_authentication(firm, 
     click(page, "Always allow")
     assert "could not prove its sender" in notice(page)
     assert "will not be flagged" not in notice(page)
-    firm.run("sleep 1")
+    firm.let_refresh()
     second = firm.receive(fresh("ham", sender), "ines", sender)
     firm.wait_until_in("Junk", second, "ines")
     assert "allow" in str(firm.history(second)[0]["reasons"])

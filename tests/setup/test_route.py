@@ -126,14 +126,14 @@ def test_spam_is_refused_while_the_sender_waits_and_never_later(site):
     site.run(f"spamnb rule allow known@example.org --user hugo@{DOMAIN}")
     site.run(f"spamnb user set hugo@{DOMAIN} --alias staff@mx.{DOMAIN}")
     site.run("cp /etc/spamnb/spamnb.toml /tmp && echo 'reject_score = 5' >>/etc/spamnb/spamnb.toml")
-    reload = f"kill -HUP {site.main_process()} && sleep 2"
-    site.run(reload)
+    reload = f"kill -HUP {site.main_process()}"
+    site.change(reload)
     with pytest.raises(smtplib.SMTPDataError, match="550"):
         site.send(fresh("spam"))
     wanted = fresh("spam", "known@example.org")
     site.send(wanted, f"staff@mx.{DOMAIN}")
     assert site.folders(wanted, "hugo", "ines") == ["INBOX", "Junk"]
-    site.run(f"cp /tmp/spamnb.toml /etc/spamnb && {reload}")
+    site.change(f"cp /tmp/spamnb.toml /etc/spamnb && {reload}")
 
 
 def test_mail_waits_while_spamnb_is_down_and_an_undo_lets_it_go(site):
