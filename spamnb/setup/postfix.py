@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from spamnb.setup.changes import edited, put
 from spamnb.setup.recipes import USUAL_MILTER_PORT, recipe, value_in
-from spamnb.setup.system import UnsureError, read_text, run, succeeds, write_text
+from spamnb.setup.system import UnsureError, processes, read_text, run, succeeds, write_text
+from spamnb.setup.units import soon
 
 HOOK = "spamnb_milter"
 DELIVERY, TRANSPORT = "spamnb_delivery", "spamnb-lmtp"
@@ -23,6 +25,7 @@ _IN_DETOUR = re.compile(re.escape(_DETOUR).replace("%s", "(.*)"))
 _INCOMING_PORTS = ("smtp", "25")
 _SUBMISSION_PORTS = ("submission", "submissions", "smtps", "587", "465")
 _HOOK_IN_LIST = re.compile(rf"[\s,]*\${HOOK}\b")
+_DELIVERY_SECONDS = 60
 
 
 class Service(NamedTuple):
@@ -270,7 +273,35 @@ def check() -> None:
 
 def reload() -> None:
     if is_running():
+        _finish_deliveries()
         run("postfix", "reload")
+
+
+def _finish_deliveries() -> None:
+    """If our transport has left master.cf, keep it through one more reload, until it is done.
+
+    Postfix kills the processes of an entry that has gone. What Dovecot was just storing for one
+    of them would be delivered a second time.
+    """
+    folders = run("postconf", "-xh", "config_directory", "queue_directory").splitlines()
+    master, queue = Path(folders[0], "master.cf"), Path(folders[1])
+    text = read_text(master) or ""
+    was_there = (queue / "private" / TRANSPORT).exists()
+    if not was_there or re.search(entry_pattern(TRANSPORT, "unix"), text):
+        return
+    parent = int((queue / "pid/master.pid").read_text())
+
+    def running(word: str) -> set[int]:
+        return {each.pid for each in processes() if each.parent == parent and word in each.words}
+
+    # The queue manager ends once the reload is in force, and the next one takes the new route.
+    managers, entry = running("qmgr"), _transport_like("lmtp")
+    try:
+        put(master, edited({master: entry + text})[master])
+        run("postfix", "reload")
+        soon(lambda: not (managers & running("qmgr") or running(TRANSPORT)), _DELIVERY_SECONDS)
+    finally:
+        put(master, edited({master: (read_text(master) or "").removeprefix(entry)})[master])
 
 
 def flush() -> None:

@@ -46,6 +46,11 @@ plugin {
   quota = maildir
 }
 """
+SLOW_SENDMAIL = """\
+#!/bin/sh
+cat >/tmp/delivering
+until [ -e /tmp/go-on ]; do sleep 0.1; done
+"""
 
 
 @pytest.fixture(scope="module")
@@ -197,6 +202,14 @@ def stream_of_mail(office):
         sending.result()
 
 
+def cut_off(host):
+    """What Dovecot gave no 250 for after its data. At any reload it may have stored it even so."""
+    log = host.path("/var/log/postfix.log").read_text()
+    identifiers = dict(re.findall(r"(\w+): message-id=<(.*)>", log))
+    names = re.findall(r"(\w+): to=.*status=deferred.*(?:hutting down|dovecot-lmtp).*end of", log)
+    return Counter({identifiers[name] for name in names})
+
+
 def test_a_site_with_the_milter_alone_moves_over_and_back_under_a_stream_of_mail(wheel):
     with Office(RELEASES[1], wheel) as office:
         office.run("mkdir /etc/spamnb && echo 'per_mailbox = false' >/etc/spamnb/spamnb.toml")
@@ -209,6 +222,31 @@ def test_a_site_with_the_milter_alone_moves_over_and_back_under_a_stream_of_mail
             assert "nothing to change" in office.run("spamnb setup")
             assert "lmtp" in {each["via"] for each in office.json("spamnb history")}
             office.run("spamnb setup --undo --yes")
+        # Dovecot may still have been reloading when setup flushed the queue.
+        office.run("postqueue -f")
         office.settle()
-        assert copies(office, "alice") == copies(office, "bob") == Counter(accepted)
+        for user in ("alice", "bob"):
+            assert Counter(accepted) <= copies(office, user) <= Counter(accepted) + cut_off(office)
         office.run("grep -r spamnb /etc/postfix /etc/dovecot", code=1)
+
+
+def test_a_message_that_is_being_delivered_during_an_undo_arrives_once(wheel):
+    with Office(RELEASES[0], wheel) as office:
+        # Dovecot answers only once it has passed on her copy.
+        office.append("/usr/local/bin/slow", SLOW_SENDMAIL)
+        office.run("chmod +x /usr/local/bin/slow")
+        office.append("/etc/dovecot/local.conf", "sendmail_path = /usr/local/bin/slow\n")
+        office.set_up()
+        office.write_sieve("alice", 'redirect "friend@example.com"; keep;')
+        office.send(message := fresh("ham"))
+        wait_for(office.path("/tmp/delivering").exists)
+        log = office.path("/var/log/postfix.log")
+        reloads = log.read_text().count(": reload --")
+        with ThreadPoolExecutor() as pool:
+            undoing = pool.submit(office.run, "spamnb setup --undo --yes")
+            wait_for(lambda: undoing.done() or log.read_text().count(": reload --") > reloads, 120)
+            office.run("sleep 1 && touch /tmp/go-on")
+            undoing.result()
+        office.settle()
+        assert copies(office, "alice") == {identifier_of(message): 1}
+        assert "spamnb-lmtp" not in office.run("cat /etc/postfix/*.cf")
