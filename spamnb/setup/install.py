@@ -31,7 +31,7 @@ def install(plan: SetupPlan, report: Report) -> None:
         plan.record.save()
         _make_account(steps)
         own, for_dovecot, for_postfix = _split(plan)
-        if plan.new_port and plan.record.by_hand:
+        if plan.new_port and (plan.record.by_hand or plan.record.finished):
             steps.on_failure(units.restart_filter)
         if restarts := bool(own or plan.takes_over):
             steps.on_failure(_sync_services)

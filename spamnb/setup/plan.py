@@ -32,7 +32,7 @@ from spamnb.setup import (
 from spamnb.setup.backlog import Handover
 from spamnb.setup.changes import Change, File, Record, changes_to, edited, file_at
 from spamnb.setup.dovecot import Dovecot, MailUsers, has_only_system_users, survey_accounts
-from spamnb.setup.postfix import Postfix
+from spamnb.setup.postfix import DELIVERY, Postfix
 from spamnb.setup.recipes import PACKAGED_PROGRAM, USUAL_PROGRAM, recipe
 from spamnb.setup.system import ACCOUNT, STATE, OwnWayError, UnsureError
 
@@ -175,9 +175,10 @@ def plan_setup(
     plan.steps += hand.steps()
     if not system.account():
         plan.steps.append(f"Create the account {ACCOUNT}.")
-    if (hand.files or (lmtp_port and system.is_free(lmtp_port))) and units.started_by_hand():
+    lmtp_changes = system.is_free(lmtp_port) if lmtp_port else postfix.value(DELIVERY)
+    if (hand.files or lmtp_changes) and units.started_by_hand():
         plan.new_port = lmtp_port or milter_port
-        plan.steps.append("Restart `spamnb serve`, so that it opens its new listeners.")
+        plan.steps.append("Restart `spamnb serve`, since its listeners change.")
     _plan_upgrade(plan, settings.model_location)
     if not (record or settings.dns_list or flags.get("dns_list")):
         plan.offers_lists = find_spec("dns") is not None

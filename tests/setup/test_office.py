@@ -5,6 +5,7 @@ import smtplib
 
 import pytest
 
+from rig.daemon import is_listening
 from rig.support import wait_for
 from tests.deploy.dovecot import PASSWORD
 from tests.deploy.postfix import DOMAIN, STRANGER
@@ -204,6 +205,14 @@ def on_the_milter(office):
     choose("false")
     yield office
     choose("true")
+
+
+def test_on_the_milter_alone_a_filter_started_by_hand_has_the_new_settings(on_the_milter):
+    office = on_the_milter
+    office.send(ham := fresh("ham"), at_work("bob"))
+    assert b"X-Spam-Arrival" not in office.delivered(ham, "bob")[1]
+    with office.network():
+        assert not is_listening(10025)
 
 
 def test_on_the_milter_alone_aliases_are_learned_from_delivery_and_no_sender(on_the_milter):
