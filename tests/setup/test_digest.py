@@ -61,7 +61,7 @@ def test_from_a_trial_to_each_mornings_digest(wheel):
         assert "a trial junks nothing" in host.run("spamnb digest", code=2)
 
         host.run("spamnb setup --yes --no-trial", code=None)
-        host.run("spamnb user set pat --tag-only && spamnb user set frank --digest off")
+        host.change("spamnb user set pat --tag-only && spamnb user set frank --digest off")
         host.write_sieve("bob", 'require "vacation"; vacation "Away";')
         spam(host, b"Shared", at_work("info", "a.king", "alice", "sales", "erin", "away"))
         spam(host, b"Guess " + GTUBE, ["xq7@shop.example"])
