@@ -5,6 +5,9 @@ import json
 import re
 import signal
 import socket
+import sqlite3
+import time
+from contextlib import closing
 
 import pytest
 
@@ -15,6 +18,7 @@ from spamnb.filter import Judge
 from spamnb.offload import INLINE_BYTES
 from spamnb.reading import read
 from spamnb.server.config import Config
+from spamnb.server.process.refresher import REFRESH_SECONDS
 from spamnb.settings import Settings
 from tests.server.milter import client as milter
 from tests.server.raw import replay, rest
@@ -145,6 +149,21 @@ def test_what_waits_to_be_written_survives_a_reload_and_a_stop(site, spamnb):
     assert site.daemon.process.wait(30) == 0
     assert flag(spamnb("filter", "--recipient", BO, stdin=SPAM).stdout) == "NO"
     assert len(spamnb("history", "--json").stdout.splitlines()) == 2
+
+
+def test_a_stop_waits_for_correspondents_that_are_being_saved(site, spamnb, home):
+    spamnb("rule", "allow", "other.example")
+    site, friend = site(), sender_of(SPAM)
+    ham = HAM.replace(sender_of(HAM).encode(), BO.encode())
+    with closing(sqlite3.connect(next(home.rglob("model.db.site")))) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        site.send("milter", ham, friend, user=BO, sender=BO)
+        # By then the worker is waiting for its turn to write.
+        time.sleep(REFRESH_SECONDS + 0.1)
+        site.daemon.process.terminate()
+        time.sleep(0.2)
+    assert site.daemon.process.wait(30) == 0
+    assert flag(spamnb("filter", "--recipient", BO, stdin=SPAM).stdout) == "NO"
 
 
 def test_every_listener_records_its_verdicts(site, hop, spamnb):

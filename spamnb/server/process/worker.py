@@ -40,6 +40,8 @@ class Worker:
         self._parent = parent
         self._new_settings = service.config.settings
         self._refresher = Refresher()
+        # A thread of its own, so that slow disks under a Maildir cannot delay it.
+        self._refreshing = ThreadPoolExecutor(1)
         self._news = asyncio.Event()
         self._stop = asyncio.Event()
 
@@ -71,6 +73,8 @@ class Worker:
             await self._finish_sessions()
             for chore in chores:
                 chore.cancel()
+        # It may be in the midst of saving correspondents.
+        self._refreshing.shutdown()
         self._service.close()
 
     def _hear_parent(self) -> None:
@@ -112,12 +116,11 @@ class Worker:
 
     async def _follow_stores(self) -> None:
         loop = asyncio.get_running_loop()
-        # A thread of its own, so that slow disks under a Maildir cannot delay it.
-        thread, service, counters = ThreadPoolExecutor(1), self._service, self._service.counters
+        service, counters = self._service, self._service.counters
         site_data = Trouble()
         while True:
             self._news.clear()
-            if await loop.run_in_executor(thread, self._refresh):
+            if await loop.run_in_executor(self._refreshing, self._refresh):
                 counters.add(Total.MODEL_LOADS)
             # Only the worker that saw outgoing mail knows that it cannot be saved.
             site_data.update(service.config.judge.problem, "the site data is in order again")
