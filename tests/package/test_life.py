@@ -340,8 +340,7 @@ def test_the_package_takes_over_from_0_2_0_as_pip_installed_it(host, tmp_path):
     assert host.pids() == pids
 
     # If a late step fails, 0.2.0 must get back a model that it can read.
-    host.append("/usr/local/bin/postfix", FAILING_POSTFIX)
-    host.run("chmod +x /usr/local/bin/postfix")
+    host.add_program("postfix", FAILING_POSTFIX)
     assert "taken back" in host.run("/usr/bin/spamnb setup --yes", code=2)
     host.run("rm /usr/local/bin/postfix /run/migrated")
     assert ("0.2.0" in host.run("spamnb --version"), model_format(host)) == (True, 2)

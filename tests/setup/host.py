@@ -186,6 +186,10 @@ class Host:
         with self.path(name).open("a") as file:
             file.write(text)
 
+    def add_program(self, name, text):
+        self.append(f"/usr/local/bin/{name}", text)
+        self.run(f"chmod +x /usr/local/bin/{name}")
+
     def run(self, line, code=0, stdin=""):
         """Run a shell command as the host's root, and give all that it printed."""
         enter = ["nsenter", f"--target={self._init.pid}", "--all", "--root", "--wd"]

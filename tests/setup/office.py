@@ -72,8 +72,8 @@ class Office(Host):
         self.append("/etc/postfix/virtual", ALIASES)
         self.append("/etc/postfix/mailboxes", "".join(f"{each} x\n" for each in at_work(*STAFF)))
         self.append("/etc/postfix/master.cf", OUTSIDE)
-        self.append("/usr/local/bin/outside", KEEP)
-        self.run("chmod +x /usr/local/bin/outside && install -d -m 1777 /var/outside")
+        self.add_program("outside", KEEP)
+        self.run("install -d -m 1777 /var/outside")
         self.run("xargs -d '\\n' postconf -e", stdin=POSTFIX)
         self.run("postconf -P smtp/inet/smtpd_sasl_auth_enable=yes")
         with self.network():

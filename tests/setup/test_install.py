@@ -6,13 +6,8 @@ import pytest
 SYSTEMCTL = '#!/bin/sh\necho "$* $(grep -c spamnb /etc/postfix/master.cf)" >>/tmp/systemctl\n'
 
 
-def add_program(host, name, text):
-    host.append(f"/usr/local/bin/{name}", text)
-    host.run(f"chmod +x /usr/local/bin/{name}")
-
-
 def test_the_services_run_whenever_postfix_asks_them(host):
-    add_program(host, "systemctl", SYSTEMCTL)
+    host.add_program("systemctl", SYSTEMCTL)
     host.run("mkdir -p /run/systemd/system")
     # A masked unit is a link to /dev/null. This one leads to a folder, which no mistake can harm.
     host.run("ln -s /mnt /etc/systemd/system/spamnb-web.service")
@@ -33,7 +28,7 @@ def test_the_services_run_whenever_postfix_asks_them(host):
 )
 def test_a_failure_at_the_last_step_puts_everything_back(host, trouble, code):
     script = f'#!/bin/sh\nif [ $1 = check ]; then {trouble}; fi\nexec /usr/sbin/postfix "$@"\n'
-    add_program(host, "postfix", script)
+    host.add_program("postfix", script)
     before = host.snapshot()
     printed = host.run("spamnb setup --yes", code)
     assert "taken back" in printed

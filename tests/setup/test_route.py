@@ -233,8 +233,7 @@ def test_a_site_with_the_milter_alone_moves_over_and_back_under_a_stream_of_mail
 def test_a_message_that_is_being_delivered_during_an_undo_arrives_once(wheel):
     with Office(RELEASES[0], wheel) as office:
         # Dovecot answers only once it has passed on her copy.
-        office.append("/usr/local/bin/slow", SLOW_SENDMAIL)
-        office.run("chmod +x /usr/local/bin/slow")
+        office.add_program("slow", SLOW_SENDMAIL)
         office.append("/etc/dovecot/local.conf", "sendmail_path = /usr/local/bin/slow\n")
         office.set_up()
         office.write_sieve("alice", 'redirect "friend@example.com"; keep;')
